@@ -1,0 +1,1 @@
+"""The built-in aggregators and attentions of gnnx."""

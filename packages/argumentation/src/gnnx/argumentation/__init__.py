@@ -1,0 +1,1 @@
+"""Abstract argumentation frameworks: file formats and exact semantics."""

@@ -1,0 +1,1 @@
+"""Plugin interfaces, neighbourhoods, models and training."""

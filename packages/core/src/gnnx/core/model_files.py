@@ -1,0 +1,46 @@
+"""A saved model: a folder with its weights as safetensors and its card as JSON."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from gnnx.core.errors import InputError
+from gnnx.core.files import atomically
+
+FORMAT_VERSION = 1
+WEIGHTS = "model.safetensors"
+CARD = "model.json"
+
+
+def write_model(
+    folder: Path, network: str, card: Mapping[str, Any], weights: Mapping[str, Tensor]
+) -> None:
+    """Write the card last, so that a folder with a card holds a whole model."""
+    with atomically(folder / WEIGHTS) as path:
+        path.write_bytes(save({name: w.cpu().contiguous().clone() for name, w in weights.items()}))
+    with atomically(folder / CARD) as path:
+        whole = {"format_version": FORMAT_VERSION, "network": network, **card}
+        path.write_text(json.dumps(whole, indent=2) + "\n", encoding="utf-8")
+
+
+def read_model(folder: Path, network: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """Return the card and the weights of a model of that network (`cpan` or `agnn`)."""
+    try:
+        card = json.loads((folder / CARD).read_bytes())
+        version, found = card["format_version"], card["network"]
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{folder} has model format {version}; this gnnx reads format {FORMAT_VERSION}."
+            )
+        if found != network:
+            raise InputError(f"{folder} holds a {found} model, where {network} was expected.")
+        return card, load_file(folder / WEIGHTS)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise InputError(f"{folder} is not a gnnx model. {type(error).__name__}: {error}") from None

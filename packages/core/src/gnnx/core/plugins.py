@@ -1,0 +1,99 @@
+"""The interfaces that aggregator and attention plugins extend."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor, nn
+
+from gnnx.core import registry
+from gnnx.core.neighbourhoods import Neighbourhoods
+from gnnx.core.options import options_for
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a plugin may know of the model and of its training data.
+
+    edge_kinds: 1 in plain graphs; 4 in frameworks (attacker, attacked, mutual, self).
+    degrees: `degrees[n]` counts the training neighbourhoods that have n members.
+    attention: The name of the run's attention.
+    options: The run's plugin options. Each plugin is given those that it declares.
+    """
+
+    edge_kinds: int = 1
+    degrees: tuple[int, ...] = ()
+    attention: str = "gat"
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Plugin(nn.Module):
+    """A module that reads neighbourhoods.
+
+    Its options are the keyword-only parameters of `__init__`. The class attributes declare what
+    the engine may exploit, and each defaults to the safe value.
+
+    ranges: A search range for each option, written as in a space file.
+    pure: A neighbourhood's result depends on its centre and its multiset of messages alone:
+        no randomness and no statistics of the batch. Equal neighbourhoods are then computed once.
+    reads_neighbour_size: Whether it also reads `Neighbourhoods.neighbour_size`.
+    stackable: It is pure and runs under `torch.func.vmap`, so that folds can train as one model.
+    """
+
+    ranges: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    pure: ClassVar[bool] = False
+    reads_neighbour_size: ClassVar[bool] = True
+    stackable: ClassVar[bool] = False
+
+    def __init__(self, width: int, context: Context) -> None:
+        super().__init__()
+
+
+class Attention(Plugin):
+    """Scores each edge of the neighbourhoods."""
+
+    def forward(self, hood: Neighbourhoods) -> Tensor:
+        """Return `[edges]`."""
+        raise NotImplementedError
+
+
+class Aggregator(Plugin):
+    """Reduces each neighbourhood's messages, of `width` channels, to one row."""
+
+    def __init__(self, width: int, context: Context) -> None:
+        super().__init__(width, context)
+        self.out_width = width
+
+    def forward(self, hood: Neighbourhoods) -> Tensor:
+        """Return `[nodes, out_width]`."""
+        raise NotImplementedError
+
+
+class AttentionAggregator(Aggregator):
+    """An aggregator that is given the run's attention, as `self.attention`."""
+
+    def __init__(self, width: int, context: Context) -> None:
+        super().__init__(width, context)
+        attention = registry.load("attention", context.attention)
+        self.attention = attention(width, context, **options_for(attention, context.options))
+
+
+class Properties(NamedTuple):
+    pure: bool
+    reads_neighbour_size: bool
+    stackable: bool
+
+
+def build_aggregator(name: str, width: int, context: Context) -> Aggregator:
+    aggregator = registry.load("aggregator", name)
+    return aggregator(width, context, **options_for(aggregator, context.options))
+
+
+def properties_of(model: nn.Module) -> Properties:
+    """What holds for all the plugins in a model at once."""
+    plugins = [module for module in model.modules() if isinstance(module, Plugin)]
+    return Properties(
+        pure=all(plugin.pure for plugin in plugins),
+        reads_neighbour_size=any(plugin.reads_neighbour_size for plugin in plugins),
+        stackable=all(plugin.stackable for plugin in plugins),
+    )

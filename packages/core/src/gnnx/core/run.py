@@ -1,0 +1,74 @@
+"""A run: the flat, validated settings of one training."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+
+from gnnx.core import registry
+from gnnx.core.errors import unknown
+from gnnx.core.options import options_for
+
+Features = Literal["labels", "attributes", "both", "degree", "constant"]
+Protocol = Literal["nested", "paper"]
+
+
+class Run(BaseModel):
+    """The settings that both models share."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    dataset: str
+    aggregator: str
+    attention: str = "gat"
+    options: Mapping[str, Any] = Field(default_factory=dict)
+    protocol: Protocol = "nested"
+    splits: str | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: Annotated[int, Field(ge=1, le=4096)] | None = None
+    precision: Literal["fp32", "bf16"] = "fp32"
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Choices ignore letter case, and a truth value never passes for a number."""
+        if isinstance(value, bool):
+            raise ValueError("expected a number or a name, not true or false")
+        assert info.field_name is not None
+        annotation = cls.model_fields[info.field_name].annotation
+        if get_origin(annotation) is Literal and isinstance(value, str):
+            choices = {choice.lower(): choice for choice in get_args(annotation)}
+            if value.strip().lower() not in choices:
+                raise ValueError(str(unknown("value", value, choices.values())).rstrip("."))
+            return choices[value.strip().lower()]
+        return value
+
+    @model_validator(mode="after")
+    def _check_plugins(self) -> Self:
+        plugins = (
+            registry.load("aggregator", self.aggregator),
+            registry.load("attention", self.attention),
+        )
+        declared = {key for plugin in plugins for key in options_for(plugin, self.options)}
+        for key in self.options.keys() - declared:
+            raise unknown(f"option of {self.aggregator}", key, declared)
+        return self
+
+
+class GraphRun(Run):
+    """Graph classification with CPAN. The defaults are the paper's for bioinformatics sets."""
+
+    aggregator: str = "f-additive"
+    features: Features = "labels"
+    layers: Annotated[int, Field(ge=1, le=256)] = 4
+    hidden: Annotated[int, Field(ge=1, le=8192)] = 32
+    readout: Literal["sum", "mean"] = "sum"
+    epochs: Annotated[int, Field(ge=1, le=1_000_000)] = 300
+    batch_size: Annotated[int, Field(ge=1)] = 32
+    lr: Annotated[float, Field(gt=0)] = 0.01
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
+    folds: Annotated[int, Field(ge=2)] = 10
+    max_folds: Annotated[int, Field(ge=1)] | None = None
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1

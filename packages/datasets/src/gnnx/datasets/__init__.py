@@ -1,0 +1,1 @@
+"""Graph and argumentation datasets for gnnx."""
