@@ -1,0 +1,1 @@
+"""Numba kernels for the CPU, over float32 NumPy arrays."""

@@ -1,0 +1,75 @@
+"""Matrix products for narrow matrices, where a BLAS call costs more than its arithmetic.
+
+Equal rows give bit-equal results wherever they stand, which BLAS does not promise.
+"""
+
+import numpy as np
+
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels.simd import (
+    LANES,
+    broadcast,
+    inlined,
+    kernel,
+    load,
+    matrix,
+    maximum,
+    store,
+)
+
+_ROWS_IN_CACHE = 64
+
+
+@inlined
+def _six_rows(a, b, i, j, first, last, sums):  # type: ignore[no-untyped-def]
+    """Add a[i : i + 6, first:last] @ b[first:last, j : j + LANES] to six running sums."""
+    end = len(a) - 1
+    i1, i2, i3 = min(i + 1, end), min(i + 2, end), min(i + 3, end)
+    i4, i5 = min(i + 4, end), min(i + 5, end)
+    s0, s1, s2, s3, s4, s5 = sums
+    for k in range(first, last):
+        row = load(b, k, j)
+        s0 += row * broadcast(a, i, k)
+        s1 += row * broadcast(a, i1, k)
+        s2 += row * broadcast(a, i2, k)
+        s3 += row * broadcast(a, i3, k)
+        s4 += row * broadcast(a, i4, k)
+        s5 += row * broadcast(a, i5, k)
+    return s0, s1, s2, s3, s4, s5
+
+
+@kernel
+def product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
+    """max(a @ b + bias, floor). An empty bias counts as zeros."""
+    out = matrix(len(a), b.shape[1])
+    for i in range(0, len(a), 6):
+        for j in range(0, b.shape[1], LANES):
+            s = load(bias, j)
+            sums = _six_rows(a, b, i, j, 0, len(b), (s, s, s, s, s, s))
+            for r in range(6):
+                if i + r < len(a):
+                    store(maximum(sums[r], floor), out, i + r, j)
+    return out
+
+
+@kernel
+def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
+    """out += aᵀ @ b."""
+    columns, s = a.T, load(np.zeros(1, np.float32), 0)
+    for first in range(0, len(a), _ROWS_IN_CACHE):
+        last = min(first + _ROWS_IN_CACHE, len(a))
+        for i in range(0, len(out), 6):
+            for j in range(0, b.shape[1], LANES):
+                sums = _six_rows(columns, b, i, j, first, last, (s, s, s, s, s, s))
+                for r in range(6):
+                    if i + r < len(out):
+                        store(load(out, i + r, j) + sums[r], out, i + r, j)
+
+
+@kernel
+def transposed(a: Floats) -> Floats:
+    out = matrix(a.shape[1], len(a))
+    for i in range(len(a)):
+        for j in range(a.shape[1]):
+            out[j, i] = a[i, j]
+    return out
