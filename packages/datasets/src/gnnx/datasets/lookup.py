@@ -1,0 +1,142 @@
+"""From what a user types to a dataset: a path, a plugin, GNNX_DATA, the cache, the TU site."""
+
+import os
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+
+from gnnx.core import registry
+from gnnx.core.data import Dataset
+from gnnx.core.errors import InputError
+from gnnx.datasets.cache import cache_folder
+from gnnx.datasets.tu import catalogue
+from gnnx.datasets.tu.files import holds_tu, set_name, walk
+from gnnx.datasets.tu.reader import read_tu
+
+
+def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
+    """Load a dataset by path or by name, in any letter case, or raise `InputError`.
+
+    Only the name of a published TU set, given as a string, ever causes a download.
+    """
+    text = os.fspath(name_or_path)
+    if not text.strip():
+        raise InputError("The dataset's name is empty.")
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
+    is_name = isinstance(name_or_path, str) and re.fullmatch(r"[\w -]+", text)
+    try:
+        # A folder of results may share a dataset's name, and must not hide the dataset.
+        if is_name and not _holds_data(path):
+            return _load_named(text.strip())
+        return _load_path(path)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or text}: {error.strerror}.") from error
+
+
+def data_folders() -> list[Path]:
+    """The folders that `$GNNX_DATA` lists."""
+    entries = os.environ.get("GNNX_DATA", "").split(os.pathsep)
+    return [Path(os.path.expanduser(entry)) for entry in entries if entry]  # noqa: PTH111
+
+
+def find_data(*names: str) -> Iterator[Path]:
+    """Files and folders under `$GNNX_DATA` with one of these names, in any letter case.
+
+    They come in the order of the variable, and within a folder the shallowest first.
+    """
+    wanted = {name.casefold() for name in names}
+    return (path for path in _data_paths() if path.name.casefold() in wanted)
+
+
+def _data_paths() -> Iterator[Path]:
+    for folder in data_folders():
+        if folder.exists():
+            yield Path(os.path.abspath(folder))  # noqa: PTH100 (a link keeps its own name)
+            yield from walk(folder)
+
+
+def _load_path(path: Path) -> Dataset:
+    if not path.exists():
+        beside = [entry.name for entry in walk(path.parent, depth=1)]
+        nearest = _nearest(path.name, beside)
+        hint = f" Did you mean {path.with_name(nearest)}?" if nearest else ""
+        raise InputError(f"There is no file or folder {path}.{hint}")
+    if holds_tu(path):
+        return read_tu(path)
+    if _holds_frameworks(path):
+        return _read_frameworks(path)
+    raise InputError(
+        f"{path} holds no dataset. Expected a folder or zip with NAME_A.txt, "
+        "NAME_graph_indicator.txt and NAME_graph_labels.txt, or frameworks (.apx, .tgf, .af)."
+    )
+
+
+def _load_named(name: str) -> Dataset:
+    key = name.casefold()
+    if key in map(str.casefold, registry.names("dataset")):
+        dataset = registry.load("dataset", name)()
+        if not isinstance(dataset, Dataset):
+            got = type(dataset).__name__
+            raise InputError(f"The dataset plugin {name!r} returned a {got}, not a Dataset.")
+        return dataset
+    known = []
+    downloads = cache_folder() / "tu"
+    for paths in (_data_paths(), walk(downloads)):
+        for path in paths:
+            if (offered := _name_of(path)) is None:
+                continue
+            if offered.casefold() == key and _holds_data(path):
+                return _load_path(path)
+            known.append(offered)
+    for published in catalogue.NAMES:
+        if published.casefold() == key:
+            return _download(published, downloads)
+    if Path(name).exists():
+        return _load_path(Path(name))
+    raise _unknown(name, [other for other in known if other.casefold() != key])
+
+
+def _download(name: str, folder: Path) -> Dataset:
+    from gnnx.datasets.download import download
+    from gnnx.datasets.tu.files import check_archive
+
+    archive = download(f"{catalogue.SITE}/{name}.zip", folder / f"{name}.zip", check_archive)
+    return read_tu(archive)
+
+
+def _name_of(path: Path) -> str | None:
+    """The name by which a file or folder would be asked for."""
+    if path.is_dir():
+        return path.name
+    return path.stem if path.suffix.lower() == ".zip" else set_name(path.name)
+
+
+def _holds_data(path: Path) -> bool:
+    return path.exists() and (holds_tu(path) or _holds_frameworks(path))
+
+
+def _holds_frameworks(path: Path) -> bool:
+    return False
+
+
+def _read_frameworks(path: Path) -> Dataset:
+    raise NotImplementedError
+
+
+def _unknown(name: str, local: list[str]) -> InputError:
+    plugins = registry.names("dataset")
+    here = [path.name for path in walk(Path(), depth=1) if _name_of(path)]
+    nearest = _nearest(name, [*here, *catalogue.NAMES, *local, *plugins])
+    hint = f" Did you mean {nearest!r}?" if nearest else ""
+    folders = [f"{path}{'' if path.exists() else ' (missing)'}" for path in data_folders()]
+    return InputError(
+        f"Unknown dataset {name!r}.{hint} Give a path, a plugin ({', '.join(plugins)}), a set "
+        f"under GNNX_DATA ({', '.join(folders) or 'not set'}) or a TU set such as MUTAG."
+    )
+
+
+def _nearest(name: str, choices: list[str]) -> str | None:
+    by_key = {choice.casefold(): choice for choice in choices}
+    matches = get_close_matches(name.casefold(), by_key, n=1)
+    return by_key[matches[0]] if matches else None
