@@ -26,5 +26,6 @@ def shared_data():
 @pytest.fixture(autouse=True)
 def _private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("GNNX_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("GNNX_MIRROR", (tmp_path_factory.getbasetemp() / "no-mirror").as_uri())
     monkeypatch.delenv("GNNX_DATA", raising=False)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

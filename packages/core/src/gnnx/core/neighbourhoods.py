@@ -10,6 +10,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+ROUNDING = 5e-7
+"""Weights whose sum is this near to one are taken to add up to one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Edges:
@@ -67,7 +70,6 @@ class Neighbourhoods:
 
     edges: Edges
     neighbours: Tensor
-    _softmaxes: list[Tensor] = field(default_factory=list, init=False, repr=False)
 
     @property
     def centres(self) -> Tensor:
@@ -94,6 +96,8 @@ class Neighbourhoods:
     def neighbour_size(self) -> Tensor:
         """`[edges]`, the cardinality of the neighbourhood around each edge's source."""
         edges = self.edges
+        if edges.centre is not None and edges.source_size is None:
+            raise ValueError("a plugin that reads neighbour_size must declare reads_neighbour_size")
         sizes = edges.size if edges.source_size is None else edges.source_size
         return sizes.to(self.neighbours.dtype).index_select(0, edges.source)
 
@@ -115,20 +119,30 @@ class Neighbourhoods:
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Turn per-edge scores into weights that sum to one in each neighbourhood."""
-        weights = self._softmax(scores)
-        self._softmaxes.append(weights)
-        return weights
+        scores = scores.nan_to_num(nan=torch.nan)  # makes an infinite score the largest finite one
+        powers = (scores - self._maximum(scores.detach()).index_select(0, self.index)).exp()
+        return powers / self._total(powers).index_select(0, self.index)
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
-        """`[nodes, width]`, the sum of the messages, each times its weight."""
-        if any(weights is known for known in self._softmaxes):
-            assert weights is not None
-            return self._average(weights)
-        return self._sum(weights)
+        """`[nodes, width]`, the sum of the messages, each times its weight.
+
+        Where the weights add up to one, equal messages come out unchanged, to the bit.
+        """
+        messages = self.messages()
+        if weights is None or not len(messages):
+            return self._total(messages if weights is None else _weigh(messages, weights))
+        # n × (1/n) varies with n in floating point, and BatchNorm would magnify that into a
+        # measure of cardinality. So only each message's distance from the first is weighted.
+        first = self.edges.offsets[:-1].clamp(max=len(messages) - 1)
+        anchor = messages.detach().index_select(0, first)
+        mass = self._total(weights.double())
+        mass = torch.where((mass - 1).abs() < ROUNDING, 1 + (mass - mass.detach()), mass)
+        distances = messages - anchor.index_select(0, self.index)
+        return _weigh(anchor, mass.to(weights.dtype)) + self._total(_weigh(distances, weights))
 
     def mean(self) -> Tensor:
         """`[nodes, width]`, the mean of the messages."""
-        return self._average(self.size.squeeze(1).reciprocal().index_select(0, self.index))
+        return self.sum(self.size.squeeze(1).reciprocal().index_select(0, self.index))
 
     def max(self) -> Tensor:
         """`[nodes, width]`, each channel's maximum. Ties share the gradient equally."""
@@ -136,28 +150,6 @@ class Neighbourhoods:
 
     def _project(self, v: Tensor) -> Tensor:
         return self.messages() @ v
-
-    def _softmax(self, scores: Tensor) -> Tensor:
-        scores = scores.nan_to_num(nan=torch.nan)  # makes an infinite score the largest finite one
-        powers = (scores - self._maximum(scores.detach()).index_select(0, self.index)).exp()
-        return powers / self._total(powers).index_select(0, self.index)
-
-    def _sum(self, weights: Tensor | None) -> Tensor:
-        messages = self.messages()
-        return self._total(messages if weights is None else _weigh(messages, weights))
-
-    def _average(self, weights: Tensor) -> Tensor:
-        """The sum under weights that add up to one, exact where all messages are equal.
-
-        n × (1/n) varies with n in floating point, and BatchNorm would magnify that into a
-        measure of cardinality. So only each message's distance from one of them is weighted.
-        """
-        messages = self.messages()
-        anchor = self._maximum(messages.detach())
-        with torch.no_grad():
-            exact = anchor + self._total(_weigh(messages - anchor[self.index], weights))
-        plain = self._total(_weigh(messages, weights))
-        return exact + (plain - plain.detach())
 
     def _total(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.edges.nodes, *values.shape[1:]).index_add(

@@ -3,8 +3,6 @@
 Equal rows give bit-equal results wherever they stand, which BLAS does not promise.
 """
 
-import numpy as np
-
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
     LANES,
@@ -14,6 +12,7 @@ from gnnx.core.kernels.simd import (
     load,
     matrix,
     maximum,
+    splat,
     store,
 )
 
@@ -53,17 +52,23 @@ def product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
 
 
 @kernel
-def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
-    """out += aᵀ @ b."""
-    columns, s = a.T, load(np.zeros(1, np.float32), 0)
-    for first in range(0, len(a), _ROWS_IN_CACHE):
-        last = min(first + _ROWS_IN_CACHE, len(a))
+def add_product(a: Floats, b: Floats, out: Floats) -> None:
+    """out += a @ b."""
+    s = splat(0)
+    for first in range(0, len(b), _ROWS_IN_CACHE):
+        last = min(first + _ROWS_IN_CACHE, len(b))
         for i in range(0, len(out), 6):
             for j in range(0, b.shape[1], LANES):
-                sums = _six_rows(columns, b, i, j, first, last, (s, s, s, s, s, s))
+                sums = _six_rows(a, b, i, j, first, last, (s, s, s, s, s, s))
                 for r in range(6):
                     if i + r < len(out):
                         store(load(out, i + r, j) + sums[r], out, i + r, j)
+
+
+@kernel
+def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
+    """out += aᵀ @ b."""
+    add_product(a.T, b, out)
 
 
 @kernel

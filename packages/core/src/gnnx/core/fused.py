@@ -1,0 +1,71 @@
+"""Neighbourhoods that reduce on the CPU kernels, under torch's autograd."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from gnnx.core import primitives
+from gnnx.core.neighbourhoods import Edges, Neighbourhoods
+from gnnx.core.primitives import Adjacency, Primitive
+
+
+def neighbourhoods(edges: Edges, states: Tensor) -> Neighbourhoods:
+    """The fastest neighbourhoods for these states' device and type."""
+    fused = states.is_cpu and states.dtype == torch.float32
+    return (FusedNeighbourhoods if fused else Neighbourhoods)(edges, states)
+
+
+class FusedNeighbourhoods(Neighbourhoods):
+    @cached_property
+    def adjacency(self) -> Adjacency:
+        edges = self.edges
+        centre = torch.arange(edges.nodes) if edges.centre is None else edges.centre
+        parts = edges.offsets, edges.index, edges.source, centre
+        return Adjacency(*(part.long().contiguous().numpy() for part in parts))
+
+    def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
+        return self._apply(primitives.pair_linear, (self.neighbours, u, v), self.adjacency)
+
+    def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
+        return self._apply(primitives.pair_dot, (a, b), self.adjacency, len(self.neighbours))
+
+    def max(self) -> Tensor:
+        graph = self.adjacency
+        return self._apply(primitives.highest, (self.neighbours,), graph.offsets, graph.source)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        graph = self.adjacency
+        return self._apply(primitives.softmax, (scores,), graph.index, len(graph.centre))
+
+    def sum(self, weights: Tensor | None = None) -> Tensor:
+        where = self.adjacency.offsets, self.adjacency.source
+        if weights is None:
+            return self._apply(primitives.plain_sum, (self.neighbours,), *where)
+        return self._apply(primitives.weighted_sum, (self.neighbours, weights), *where)
+
+    def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
+        return differentiable(primitive, inputs, *constants)
+
+
+def differentiable(primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
+    """Run a primitive as one node of torch's autograd."""
+    out: Tensor = _Node.apply(primitive, constants, *(x.float().contiguous() for x in inputs))
+    return out
+
+
+class _Node(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, primitive: Primitive, constants: Any, *inputs: Tensor) -> Tensor:
+        out, ctx.add_gradients = primitive(*(x.numpy() for x in inputs), *constants)
+        ctx.save_for_backward(*inputs)  # so that torch notices if one is changed in place
+        return torch.from_numpy(out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = [torch.zeros_like(x) for x in ctx.saved_tensors]
+        ctx.add_gradients(grad.contiguous().numpy(), *(d.numpy() for d in gradients))
+        return None, None, *gradients
