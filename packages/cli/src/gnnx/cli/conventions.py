@@ -1,0 +1,70 @@
+"""What every command shares: its usual options, its output and its exit statuses."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gnnx.core.errors import InputError, TrainingError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A new folder for the results. [default: under runs/]"),
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace one setting. May be repeated."),
+]
+
+
+@contextmanager
+def working(resume: Sequence[str] = (), out: Path | None = None) -> Iterator[None]:
+    """Do a command's work: errors become one message and a status, and stray prints go to stderr.
+
+    resume: The arguments that continue the work in `out`, to be shown after Ctrl-C.
+    """
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    except InputError as error:
+        raise _exit(f"Error: {error}", BAD_INPUT) from None
+    except (TrainingError, OSError) as error:
+        raise _exit(f"Failed: {error}", FAILED) from None
+    except KeyboardInterrupt:
+        message = "Interrupted."
+        if resume and out and out.exists():
+            command = shlex.join(["gnnx", *resume, "--out", str(out), "--resume"])
+            message += f" Continue with:\n  {command}"
+        raise _exit(message, INTERRUPTED) from None
+
+
+def show(as_json: bool, document: Any, render: Callable[["Console"], None]) -> None:
+    """Print a result on stdout. The console reads no markup, so users' text stays text."""
+    if as_json:
+        print(json.dumps(document, indent=2, allow_nan=False))
+        return
+    from gnnx.experiments.progress import plain_console
+
+    render(plain_console())
+
+
+def repeated(option: str, values: Sequence[str] | None) -> list[str]:
+    return [word for value in values or () for word in (option, value)]
+
+
+def _exit(message: str, status: int) -> typer.Exit:
+    printable = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    print(printable, file=sys.stderr)
+    return typer.Exit(status)

@@ -1,0 +1,53 @@
+"""`gnnx data`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from gnnx.cli.conventions import Json, show, working
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+app = typer.Typer(help="Describe, generate and label datasets.", no_args_is_help=True)
+
+
+@app.command()
+def info(
+    dataset: Annotated[str, typer.Argument(help="A dataset's name, folder or zip.")],
+    as_json: Json = False,
+) -> None:
+    """Count what a dataset holds."""
+    with working():
+        from gnnx.datasets import describe, load_dataset
+
+        figures = describe(load_dataset(dataset))
+
+    def render(console: "Console") -> None:
+        from rich.table import Table
+
+        table = Table.grid(padding=(0, 2))
+        for key, value in figures.items():
+            if key != "notes":
+                table.add_row(key.replace("_", " ").capitalize(), _written(value))
+        console.print(table)
+        for note in figures.get("notes", ()):
+            console.print(f"Note: {note}", soft_wrap=True)
+
+    show(as_json, figures, render)
+
+
+def _written(value: Any) -> str:
+    match value:
+        case Mapping():
+            return ", ".join(f"{key}: {_written(item)}" for key, item in value.items()) or "none"
+        case list() | tuple():
+            return ", ".join(map(_written, value)) or "none"
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:,.4g}"
+    return str(value)

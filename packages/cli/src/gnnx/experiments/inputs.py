@@ -1,0 +1,58 @@
+"""From settings to the data that they name, and what identifies both."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gnnx.core.arrays import digest_of
+from gnnx.core.data import Dataset
+from gnnx.core.errors import InputError
+from gnnx.core.jobs import Job
+from gnnx.datasets import load_dataset, read_splits
+from gnnx.experiments.settings import flat
+
+DEFAULT_DATASET = "cardinality"
+
+
+def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
+    """Load the dataset and its splits. Paths become absolute, so that a run can be repeated."""
+    values = dict(values)
+    given = values.get("dataset", DEFAULT_DATASET)
+    if isinstance(given, Dataset):
+        dataset, values["dataset"] = given, given.name
+    else:
+        dataset = load_dataset(given if isinstance(given, Path) else _text("dataset", given))
+        is_name = not isinstance(given, Path) and not {"/", os.sep, "."} & set(str(given))
+        values["dataset"] = str(given) if is_name else _absolute(given)
+    if values.get("splits") is not None:
+        splits = read_splits(_text("splits", values["splits"]), len(dataset.data))
+        dataset, values["splits"] = replace(dataset, splits=splits), _absolute(values["splits"])
+    return values, dataset
+
+
+def config_of(job: Job) -> dict[str, Any]:
+    """The whole run, with its defaults filled in."""
+    return job.run.model_dump(mode="json")
+
+
+def identity_of(config: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
+    """What results depend on: the data and not where it lies, the model and not the machine."""
+    parts = [part for split in dataset.splits or () for part in vars(split).values()]
+    return {
+        **{key: value for key, value in flat(config).items() if key not in ("device", "threads")},
+        "dataset": dataset.name,
+        "dataset_hash": dataset.data.digest,
+        "splits": digest_of(*parts) if parts else None,
+    }
+
+
+def _text(key: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | Path):
+        raise InputError(f"{key}={value!r}: expected a name or a path.")
+    return str(value)
+
+
+def _absolute(path: object) -> str:
+    return str(Path(str(path)).expanduser().absolute())

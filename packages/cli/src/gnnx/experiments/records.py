@@ -1,0 +1,57 @@
+"""gnnx's own record of the trials that have ended, from which a search resumes."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gnnx.core.errors import InputError
+from gnnx.experiments.folders import write_json
+from gnnx.experiments.tables import read_parquet, write_parquet
+from gnnx.experiments.trials import Status
+
+FOLDER = "trials"
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """A trial that has ended.
+
+    values: What the search chose, by dotted key.
+    config: The whole run, with its defaults filled in.
+    folds: Positions in the job's folds.
+    """
+
+    number: int
+    values: Mapping[str, Any]
+    config: Mapping[str, Any]
+    folds: tuple[int, ...]
+    status: Status
+    error: str | None
+    seconds: float
+    rows: pl.DataFrame
+
+
+def write_record(out: Path, record: Record) -> None:
+    """The JSON comes last, so that a trial that has one is whole."""
+    stem = out / FOLDER / f"{record.number:04}"
+    write_parquet(record.rows, stem.with_suffix(".parquet"))
+    write_json(stem.with_suffix(".json"), {k: v for k, v in vars(record).items() if k != "rows"})
+
+
+def read_records(out: Path) -> dict[int, Record]:
+    records = {}
+    for path in sorted((out / FOLDER).glob("[0-9]*.json")):
+        try:
+            fields = json.loads(path.read_bytes())
+            fields["folds"] = tuple(fields["folds"])
+            record = Record(**fields, rows=read_parquet(path.with_suffix(".parquet")))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged. Delete it to run that trial again. {error}"
+            ) from None
+        records[record.number] = record
+    return records

@@ -1,0 +1,142 @@
+"""A search space: a run in which values may be ranges, plus a `search` block."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from random import Random
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from gnnx.core import registry
+from gnnx.core.errors import InputError
+from gnnx.core.options import option_schema, validated
+from gnnx.experiments.ranges import Range, read_range
+from gnnx.experiments.settings import nested
+
+MOST_TRIALS = 10_000
+VARIANT = ("aggregator", "attention")
+
+# Trials that differed in these would be scored on different questions, or picked for their luck.
+_SCORING = ("dataset", "splits", "task", "protocol", "seed", "folds", "max_folds", "repeats")
+_MACHINE = ("device", "threads")
+
+Values = dict[str, Any]
+
+
+class Search(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    samples: Annotated[int, Field(ge=1)] = 1
+    algorithm: Literal["random", "grid", "optuna"] = "random"
+    scheduler: Literal["none", "asha"] = "none"
+    parallel: Annotated[int, Field(ge=1)] = 1
+    cpus: Annotated[int, Field(ge=1)] | None = None
+    gpus: Annotated[int, Field(ge=0)] | None = None
+    gpus_per_trial: Annotated[float, Field(ge=0)] | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError("expected a number or a name, not true or false")
+        return value.strip().lower() if isinstance(value, str) else value
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether scores steer the search, which must then run apart for each fold."""
+        return self.algorithm == "optuna" or self.scheduler == "asha"
+
+
+@dataclass(frozen=True)
+class Space:
+    """All keys are dotted."""
+
+    fixed: Mapping[str, Any]
+    grids: Mapping[str, Range]
+    drawn: Mapping[str, Range]
+    search: Search
+
+    @property
+    def ranges(self) -> dict[str, Range]:
+        return {**self.grids, **self.drawn}
+
+    def grid(self) -> list[Values]:
+        """The order of lines in a file has no bearing on that of the trials."""
+        keys = sorted(self.grids)
+        points = product(*(self.grids[key].values for key in keys))
+        return [dict(zip(keys, point, strict=True)) for point in points]
+
+    def samples(self, seed: int) -> list[Values]:
+        """The draws that every grid point is given. Asking for more leaves the first unchanged.
+
+        None comes twice, since it would give the same numbers. So a small space may have fewer.
+        """
+        streams = {key: Random(f"{seed}:{key}") for key in self.drawn}
+        found: dict[str, Values] = {}
+        for _ in range(100 + 20 * self.search.samples):
+            sample = {key: self.drawn[key].draw(stream) for key, stream in streams.items()}
+            found.setdefault(repr(sample), sample)
+            if len(found) == self.search.samples:
+                break
+        return list(found.values())
+
+    def probes(self) -> Iterator[Values]:
+        """Each alternative and each end once, so that a bad one shows even if it is not drawn."""
+        first = {key: range_.probes()[0] for key, range_ in self.ranges.items()}
+        variants = [self.ranges[key].values if key in self.ranges else [None] for key in VARIANT]
+        for variant in product(*variants):
+            base = first | {k: v for k, v in zip(VARIANT, variant, strict=True) if k in first}
+            yield base
+            for key, range_ in self.drawn.items():
+                yield from (base | {key: value} for value in range_.probes() if key not in VARIANT)
+
+    def settings(self, values: Values) -> dict[str, Any]:
+        """One trial's run. It goes without the options that belong to other variants' plugins."""
+        settings = nested({**self.fixed, **values})
+        if "options" in settings:
+            others, own = set(), set()
+            for kind in VARIANT:
+                for name in self.ranges[kind].values if kind in self.ranges else ():
+                    declared = option_schema(registry.load(kind, str(name))).model_fields
+                    (own if name == values[kind] else others).update(declared)
+            options = settings["options"].items()
+            settings["options"] = {k: v for k, v in options if k in own or k not in others}
+        return settings
+
+    def check_size(self, folds: int = 1) -> None:
+        size = prod(len(grid.values) for grid in self.grids.values()) * self.search.samples * folds
+        if size > MOST_TRIALS:
+            raise InputError(f"This search has {size:,} trials; the limit is {MOST_TRIALS:,}.")
+
+
+def read_space(values: Mapping[str, Any]) -> Space:
+    fixed, grids, drawn = {}, {}, {}
+    for key, value in values.items():
+        if key.startswith("search."):
+            continue
+        range_ = read_range(key, value)
+        if range_ is None:
+            fixed[key] = value
+        elif key in _SCORING:
+            hint = " To average over seeds, set repeats." if key == "seed" else ""
+            raise InputError(
+                f"{key} cannot be a range: it decides what trials are scored on, so they could "
+                f"not be compared. Run one search for each value.{hint}"
+            )
+        elif key in _MACHINE:
+            raise InputError(f"{key} cannot be a range: it is no setting of the model.")
+        elif range_.kind == "grid":
+            grids[key] = range_
+        else:
+            drawn[key] = range_
+    block = nested(values).get("search", {})
+    search = validated(Search, {key: value for key, value in block.items() if value is not None})
+    if search.algorithm == "grid" and drawn:
+        raise InputError(f"{next(iter(drawn))} is drawn at random, but search.algorithm is grid.")
+    if search.algorithm == "optuna" and not drawn:
+        raise InputError("search.algorithm=optuna needs a range that is not a grid.")
+    space = Space(fixed, grids, drawn, search)
+    space.check_size()
+    return space

@@ -1,0 +1,152 @@
+"""Logging to MLflow, through a process of its own.
+
+Training therefore never waits for MLflow, goes on without it, and does not pay for its import.
+"""
+
+import json
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import quote, unquote
+
+SQLITE = "sqlite:///"
+SECONDS_AFTER_INTERRUPT = 3
+
+_SECRETS = (
+    re.compile(r"(://[^/:]*:)(.+)(?=@[^@]*$)"),
+    re.compile(r"([?&;][^=&;]*(?:password|passwd|pwd|token|secret)=)([^&;]+)", re.IGNORECASE),
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The state of one MLflow run. Sending a key again updates that run.
+
+    key: Unique within the tracker's group. The key `""` is the parent of all others.
+    curves: Each metric's `(step, value)` pairs.
+    artifacts: Absolute paths of files.
+    """
+
+    key: str
+    name: str
+    status: Literal["RUNNING", "FINISHED", "FAILED", "KILLED"] = "FINISHED"
+    params: Mapping[str, Any] = field(default_factory=dict)
+    tags: Mapping[str, Any] = field(default_factory=dict)
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    curves: Mapping[str, Sequence[tuple[int, float]]] = field(default_factory=dict)
+    artifacts: Sequence[str] = ()
+
+
+class Tracker:
+    """Made by `tracking`. Afterwards `error` says why logging failed, if it did."""
+
+    def __init__(self) -> None:
+        self._uri = _tracking_uri()
+        self.uri = redacted(self._uri)
+        self.error: str | None = None
+        self._used = False
+        self._sender = ThreadPoolExecutor(1)
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "gnnx.experiments.mlflow_writer"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            encoding="utf-8",
+            env={
+                "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+                "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+                **os.environ,
+                "MLFLOW_TRACKING_URI": self._uri,
+                "MLFLOW_DISABLE_TELEMETRY": "true",
+                "MLFLOW_DISABLE_AGENT_HINT": "1",
+                "OMP_NUM_THREADS": "1",
+            },
+            start_new_session=True,  # so that it outlives Ctrl-C, and closes the open runs
+        )
+
+    @property
+    def ui(self) -> str:
+        """The command that opens the UI, or the address of the user's server."""
+        if self.uri.startswith(("http://", "https://", "databricks")):
+            return self.uri
+        beside = Path(sys.executable).with_name("mlflow")
+        program = shlex.quote(str(beside) if beside.exists() else "mlflow")
+        store = shlex.quote(self.uri) if self.uri == self._uri else '"$MLFLOW_TRACKING_URI"'
+        return f"MLFLOW_DISABLE_TELEMETRY=true {program} ui --backend-store-uri {store}"
+
+    def log(self, group: str, entry: Entry) -> None:
+        """Queue an entry. A group is one parent, logged first, and its children."""
+        self._used = True
+        self._sender.submit(self._send, group, entry)
+
+    def _send(self, group: str, entry: Entry) -> None:
+        assert self._process.stdin
+        with suppress(OSError):  # the writer has given up, and will say why
+            print(json.dumps([group, vars(entry)], default=str), file=self._process.stdin)
+            self._process.stdin.flush()
+
+    def _close(self, seconds: float | None) -> None:
+        try:
+            if self._used:
+                self._sender.submit(lambda: None).result(seconds)
+                said, _ = self._process.communicate(timeout=seconds)
+                if self._process.returncode:
+                    self.error = _scrubbed(said.strip(), self._uri) or "MLflow's process ended."
+        except (TimeoutError, subprocess.TimeoutExpired):
+            self.error = "MLflow did not answer in time."
+        finally:
+            self._process.kill()
+            self._sender.shutdown(cancel_futures=True)
+            with suppress(OSError), self._process:
+                pass
+
+
+@contextmanager
+def tracking() -> Iterator[Tracker]:
+    """Enter early: MLflow loads meanwhile, and nothing is written before the first entry."""
+    tracker = Tracker()
+    try:
+        yield tracker
+    except BaseException:
+        tracker._close(SECONDS_AFTER_INTERRUPT)
+        raise
+    tracker._close(None)
+
+
+def redacted(uri: str) -> str:
+    for pattern in _SECRETS:
+        uri = pattern.sub(r"\1***", uri)
+    return uri
+
+
+def _scrubbed(text: str, uri: str) -> str:
+    for pattern in _SECRETS:
+        for _, secret in pattern.findall(uri):
+            text = text.replace(secret, "***").replace(unquote(secret), "***")
+    return text
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    # An installation has either the bundled wheel or the workspace's members.
+    for name in ("gnnx-cli", "gnnx", "torch", "numba", "numpy", "ray", "mlflow"):
+        with suppress(PackageNotFoundError):
+            found[name.removesuffix("-cli")] = version(name)
+    return found
+
+
+def _tracking_uri() -> str:
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or f"{SQLITE}mlflow.db"
+    if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).is_absolute():
+        return f"{SQLITE}{quote(Path.cwd().as_posix(), safe='/: ')}/{uri.removeprefix(SQLITE)}"
+    return uri

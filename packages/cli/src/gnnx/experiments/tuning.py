@@ -1,0 +1,168 @@
+"""Searching a space with Ray Tune."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gnnx.core.errors import InputError
+from gnnx.experiments import adaptive, folders, selection
+from gnnx.experiments.inputs import config_of
+from gnnx.experiments.logbook import Logbook
+from gnnx.experiments.preparation import Prepared, prepare
+from gnnx.experiments.progress import Display, displayed
+from gnnx.experiments.records import Record, read_records, write_record
+from gnnx.experiments.results import TuneResult, summarise, write_result
+from gnnx.experiments.runner import run_trials
+from gnnx.experiments.schedule import ready
+from gnnx.experiments.settings import Source, read_settings
+from gnnx.experiments.space import VARIANT, Values
+from gnnx.experiments.tracking import tracking
+from gnnx.experiments.trials import Outcome, Trial
+
+
+def tune(
+    space: Source,
+    /,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    progress: bool = True,
+    **overrides: Any,
+) -> TuneResult:
+    """Search a space, given as a YAML file or a mapping, with single keys replaced.
+
+    >>> tune("cpan.yaml", dataset="MUTAG", search={"samples": 4}).leaderboard
+
+    `dataset` may be a `Dataset`. `out` is a new folder under `runs/` unless it is given.
+    A trial that fails raises nothing: see the result's `failed`.
+    """
+    if resume and out is None:
+        raise InputError("--resume needs the --out folder of the search.")
+    out = folders.new_folder("tune") if out is None else Path(out)
+    folders.refuse_used(out, resume)
+    settings = read_settings(space, overrides.items())
+    with tracking() as tracker:
+        search = prepare(settings)
+        with folders.claimed(out, "tune", search.identity(), resume) as identifier:
+            records = _kept(search, out)
+            logbook = Logbook(tracker, identifier, search, out)
+            done = sum(search.epochs[number] for number in records)
+            title = f"{len(search.epochs)} trials on {search.dataset.name}"
+            with displayed(title, sum(search.epochs.values()), done, progress) as display:
+                _Searching(search, records, out, logbook, display).run()
+            ordered = [records[number] for number in sorted(records)]
+            result = summarise(search, ordered, out, tracker.uri, tracker.ui)
+            write_result(result)
+            logbook.finished(result)
+    return replace(result, tracking_error=tracker.error)
+
+
+def _kept(search: Prepared, out: Path) -> dict[int, Record]:
+    """The trials of an earlier attempt. Failed ones run again, as the cause may have passed."""
+    records = read_records(out)
+    if records.keys() - search.epochs.keys():
+        raise InputError(
+            f"Cannot resume {out}: it holds more trials than search.samples="
+            f"{search.space.search.samples} gives."
+        )
+    return {number: record for number, record in records.items() if record.status != "failed"}
+
+
+class _Searching:
+    """Runs the trials that have no record, and adds each one's as it ends."""
+
+    def __init__(
+        self,
+        search: Prepared,
+        records: dict[int, Record],
+        out: Path,
+        logbook: Logbook,
+        display: Display,
+    ) -> None:
+        self.search, self.records, self.out = search, records, out
+        self.logbook, self.display = logbook, display
+        self.issued: dict[int, tuple[Values, dict[str, Any]]] = {}
+        self.started: set[int] = set()
+
+    def run(self) -> None:
+        search, placement = self.search, self.search.placement
+        for note in search.dataset.notes:
+            self.display.say(f"Note: {note}", "dim")
+        for record in self.records.values():  # MLflow may have missed them
+            self.logbook.ended(self._name(record.number, record.config), record, _scores(record))
+        left = len(search.epochs) - len(self.records)
+        machine = f"{placement.gpus} GPU(s)" if placement.gpus else f"{placement.cpus} core(s)"
+        kept = f", {len(self.records)} kept from before" if self.records else ""
+        self.display.say(f"{left} trials to run on {machine}{kept}. Results go to {self.out}")
+        if left:
+            run_trials(
+                self._trials(), search.dataset, placement, self._end, self._step, self._compile
+            )
+
+    def _compile(self) -> None:
+        """Once here, so that workers find the kernels in Numba's cache."""
+        if not self.search.placement.gpus:
+            self.search.job.compile()
+
+    def _trials(self) -> Iterator[Trial | None]:
+        space = self.search.space
+        for found in ready(self.search.studies, self.records, space.search.parallel):
+            if found is None:
+                yield None
+                continue
+            slot, earlier = found
+            values = slot.values
+            if space.search.algorithm == "optuna":
+                values = adaptive.suggested(space, values, earlier, self.search.job.run.seed)
+            job = self.search.job_of(values)
+            self.issued[slot.number] = values, config_of(job)
+            asha = space.search.scheduler == "asha"
+            cutoffs = adaptive.cutoffs(job.epochs, earlier) if asha else {}
+            yield Trial(slot.number, space.settings(values), slot.folds, cutoffs)
+
+    def _step(self, trial: Trial, epochs: int) -> None:
+        _, config = self.issued[trial.number]
+        name = self._name(trial.number, config)
+        if trial.number not in self.started:
+            self.started.add(trial.number)
+            self.logbook.started(trial.number, name, config)
+        total = self.search.epochs[trial.number]
+        self.display.piece(name, total * epochs // (config["epochs"] * len(trial.folds)), total)
+
+    def _end(self, outcome: Outcome) -> None:
+        number = outcome.trial.number
+        values, config = self.issued.pop(number)
+        record = Record(
+            number,
+            values,
+            config,
+            outcome.trial.folds,
+            outcome.status,
+            outcome.error,
+            outcome.seconds,
+            selection.frame(outcome.rows, number),
+        )
+        write_record(self.out, record)
+        self.records[number] = record
+
+        name, scores = self._name(number, config), _scores(record)
+        self.logbook.ended(name, record, scores)
+        self.display.finish(name, self.search.epochs[number])
+        count = f"{len(self.records)}/{len(self.search.epochs)}"
+        self.display.advance(0, f"{count} ended")
+        if record.error:
+            self.display.say(f"{count:>7}  {name} failed: {record.error}", "red")
+        else:
+            part = "test (optimistic)" if config["protocol"] == "paper" else "validation"
+            score = f"{part} {self.search.job.metric} {scores['validation_score']:.3f}"
+            self.display.say(f"{count:>7}  {name:<28} {record.status}, {score}")
+
+    def _name(self, number: int, config: Mapping[str, Any]) -> str:
+        shown = [key for key in VARIANT if key == "aggregator" or key in self.search.space.ranges]
+        return " ".join([f"#{number}", *(config[key] for key in shown)])
+
+
+def _scores(record: Record) -> dict[str, Any]:
+    chosen = selection.choose(record.rows, record.config["protocol"])
+    return chosen.select(selection.scores()).row(0, named=True)
