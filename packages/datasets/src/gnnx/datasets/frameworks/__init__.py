@@ -1,0 +1,1 @@
+"""Argumentation frameworks as datasets: generated, or read from a folder."""
