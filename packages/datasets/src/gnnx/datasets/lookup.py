@@ -1,7 +1,6 @@
 """From what a user types to a dataset: a path, a plugin, GNNX_DATA, the cache, the TU site."""
 
 import os
-import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,7 +23,7 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
     if not text.strip():
         raise InputError("The dataset's name is empty.")
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
-    is_name = isinstance(name_or_path, str) and re.fullmatch(r"[\w -]+", text)
+    is_name = isinstance(name_or_path, str) and path.name == text
     try:
         # A folder of results may share a dataset's name, and must not hide the dataset.
         if is_name and not _holds_data(path):
@@ -66,6 +65,8 @@ def _load_path(path: Path) -> Dataset:
         return read_tu(path)
     if _holds_frameworks(path):
         return _read_frameworks(path)
+    if archive := next((entry for entry in walk(path, depth=1) if holds_tu(entry)), None):
+        raise InputError(f"{path} is not a dataset itself. Give one in it, such as {archive}.")
     raise InputError(
         f"{path} holds no dataset. Expected a folder or zip with NAME_A.txt, "
         "NAME_graph_indicator.txt and NAME_graph_labels.txt, or frameworks (.apx, .tgf, .af)."
@@ -92,7 +93,9 @@ def _load_named(name: str) -> Dataset:
     for published in catalogue.NAMES:
         if published.casefold() == key:
             return _download(published, downloads)
-    if Path(name).exists():
+    if key in map(str.casefold, catalogue.REGRESSION):
+        raise InputError(f"{name} has continuous targets, and gnnx does not do regression.")
+    if Path(name).exists() or Path(name).suffix:
         return _load_path(Path(name))
     raise _unknown(name, [other for other in known if other.casefold() != key])
 

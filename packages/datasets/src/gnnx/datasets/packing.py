@@ -46,10 +46,13 @@ def _distinct(keys: NDArray[np.int64]) -> NDArray[np.int64]:
     return keys[first]
 
 
-def pack_classes(labels: Ints) -> tuple[Ints, tuple[str, ...]]:
-    """Turn `[graphs, columns]` labels into `Graphs.targets` and `Graphs.classes`."""
+def pack_classes(labels: Ints) -> tuple[Ints, tuple[str, ...], list[str]]:
+    """Turn `[graphs, columns]` labels into `Graphs.targets`, `Graphs.classes` and notes."""
     rows, targets = np.unique(labels, axis=0, return_inverse=True)
-    return targets.ravel(), tuple(",".join(map(str, row)) for row in rows)
+    notes = []
+    if labels.shape[1] > 1:
+        notes.append(f"Graph labels have {labels.shape[1]} columns: each combination is a class.")
+    return targets.ravel(), tuple(",".join(map(str, row)) for row in rows), notes
 
 
 def dataset_of(name: str, graphs: Graphs, notes: Iterable[str]) -> Dataset:

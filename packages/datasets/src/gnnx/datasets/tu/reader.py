@@ -36,16 +36,17 @@ def read_tu(path: Path) -> Dataset:
         order = np.argsort(graph_of, kind="stable") if (np.diff(graph_of) < 0).any() else None
         edges = _read_edges(parts["a"], graph_of, order)
         edge_offsets, neighbours, notes = pack_edges(edges, len(graph_of))
+        targets, classes, class_notes = pack_classes(labels)
         graphs = Graphs(
             offsets_of(np.bincount(graph_of, minlength=len(labels))),
             edge_offsets,
             neighbours,
-            *pack_classes(labels),
+            targets,
+            classes,
             _read_per_node(parts.get("node_labels"), len(graph_of), order, whole=True),
             _read_per_node(parts.get("node_attributes"), len(graph_of), order, whole=False),
         )
-    if labels.shape[1] > 1:
-        notes.append(f"Graph labels have {labels.shape[1]} columns: each combination is a class.")
+    notes += class_notes
     if (last := int(graph_of.max()) + 1) < len(labels):
         notes.append(
             f"There are {len(labels):,} graph labels, but no node lies past graph {last:,}. "

@@ -15,7 +15,7 @@ MAX_LINE_BYTES = 1 << 22
 # From this size on, polars' faster parser repays the time that its import takes.
 LARGE_FILE_BYTES = 8 << 20
 MAX_WHOLE = 2**53
-_PADDING = ",; \t\x1a"
+_PADDING = ",; \t\xa0\x1a"
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ def _parse(
             return None
         return values if values.shape == (len(part), columns) else None
 
+    expected = {None: "numbers", 1: "one number"}.get(columns, f"{columns} numbers")
     columns = columns or len(rows[0].split(separator))
     if (values := parse(rows)) is not None:
         return values
@@ -109,7 +110,8 @@ def _parse(
     while stop - start > 1:
         middle = (start + stop) // 2
         start, stop = (start, middle) if parse(rows[start:middle]) is None else (middle, stop)
-    expected = "one number" if columns == 1 else f"{columns} numbers"
+    if start and expected == "numbers":
+        expected = f"numbers like those above ({columns} in a row)"
     raise _error(member, offset, text, start, f"expected {expected}, got {rows[start][:60]!r}")
 
 
