@@ -56,6 +56,9 @@ class Job(Protocol):
     def baseline(self, fold: Fold) -> tuple[str, float]:
         """The name and the test score of the trivial baseline."""
 
+    def compile(self) -> None:
+        """Build the kernels that this run needs, so that several workers do not each do it."""
+
     def train(
         self,
         folds: Sequence[Fold],
@@ -71,7 +74,10 @@ class Job(Protocol):
 
 def plan(settings: Mapping[str, Any], dataset: Dataset) -> Job:
     """Validate the settings, over the dataset's defaults, or raise `InputError`. Trains nothing."""
-    merged = {"dataset": dataset.name, **dataset.defaults, **settings}
+    defaults = {"dataset": dataset.name, **dataset.defaults}
+    if dataset.splits:
+        defaults.pop("folds", None)
+    merged = {**defaults, **settings}
     if isinstance(dataset.data, Graphs):
         from gnnx.core.cpan.job import plan_graphs
 

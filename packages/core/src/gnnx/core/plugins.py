@@ -37,7 +37,8 @@ class Plugin(nn.Module):
     pure: A neighbourhood's result depends on its centre and its multiset of messages alone:
         no randomness and no statistics of the batch. Equal neighbourhoods are then computed once.
     reads_neighbour_size: Whether it also reads `Neighbourhoods.neighbour_size`.
-    stackable: It is pure and runs under `torch.func.vmap`, so that folds can train as one model.
+    stackable: It is pure, runs under `torch.func.vmap`, and keeps whatever it takes from
+        `context.degrees` in buffers. Folds can then train as one model.
     """
 
     ranges: ClassVar[Mapping[str, Mapping[str, Any]]] = {}

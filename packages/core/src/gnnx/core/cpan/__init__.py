@@ -1,0 +1,1 @@
+"""The Cardinality Preserved Attention Network, for graph classification, and its trainer."""

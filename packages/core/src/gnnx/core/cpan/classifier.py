@@ -1,0 +1,69 @@
+"""A trained CPAN with all that it needs to read new graphs, and its files."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import TypeAdapter
+from torch import Tensor
+
+from gnnx.core.arrays import Floats
+from gnnx.core.cpan.colours import Colouring, colour
+from gnnx.core.cpan.features import Encoding
+from gnnx.core.cpan.learners import TapeLearner
+from gnnx.core.cpan.network import CPAN
+from gnnx.core.data import Graphs
+from gnnx.core.errors import InputError
+from gnnx.core.model_files import read_model, write_model
+from gnnx.core.plugins import Properties, properties_of
+from gnnx.core.run import GraphRun
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All but the weights. degrees: See `Context`."""
+
+    run: GraphRun
+    encoding: Encoding
+    classes: tuple[str, ...]
+    degrees: tuple[int, ...]
+
+    def build(self) -> CPAN:
+        return CPAN(self.run, self.encoding.width, len(self.classes), self.degrees)
+
+    def save(self, folder: Path, weights: Mapping[str, Tensor], **facts: Any) -> None:
+        card = {**asdict(self), "run": self.run.model_dump(mode="json"), **facts}
+        write_model(folder, "cpan", card, weights)
+
+
+@dataclass(frozen=True)
+class Classifier:
+    blueprint: Blueprint
+    model: CPAN
+
+    def probabilities(self, graphs: Graphs) -> Floats:
+        """`[graphs, classes]`, in the order of `blueprint.classes`."""
+        encoding, layers = self.blueprint.encoding, self.blueprint.run.layers
+        colouring = colour_for(properties_of(self.model), graphs, encoding, layers)
+        (logits,) = TapeLearner(self.model, graphs, colouring).logits([np.arange(len(graphs))])
+        return torch.from_numpy(logits).softmax(1).numpy()
+
+
+def load_classifier(folder: Path) -> Classifier:
+    card, weights = read_model(folder, "cpan")
+    try:
+        blueprint = TypeAdapter(Blueprint).validate_python(card)
+        model = blueprint.build()
+        model.load_state_dict(weights)
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"{folder} cannot be loaded. {error}") from None
+    return Classifier(blueprint, model)
+
+
+def colour_for(plugins: Properties, graphs: Graphs, encoding: Encoding, layers: int) -> Colouring:
+    """Compress as far as the plugins allow."""
+    sized = plugins.reads_neighbour_size
+    return colour(graphs, encoding, layers, compress=plugins.pure, sized=sized)

@@ -1,0 +1,168 @@
+"""Weisfeiler-Leman colours, by which a batch computes each distinct state once.
+
+Nodes of one colour after l rounds have one state after l layers of a pure aggregator. So the
+network runs on colours: those of each depth have their neighbourhoods among those of the depth
+before. Giving every node a colour of its own describes the uncompressed graphs.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gnnx.core.arrays import Floats, Ints, offsets_of, spans
+from gnnx.core.cpan.features import Encoding
+from gnnx.core.data import Graphs
+from gnnx.core.kernels.simd import kernel
+
+_NOT_WORTH_IT = 0.9
+"""The share of nodes with features of their own above which colours cannot help."""
+
+
+class Level(NamedTuple):
+    """The colours of one depth.
+
+    size: `[colours]`, the cardinality of a colour's neighbourhood.
+    offsets, source, centre: Its members and its centre, as colours of the depth before.
+    graph_offsets, colours, counts: The colours in each graph, and how many nodes have each.
+    """
+
+    size: Ints
+    offsets: Ints
+    source: Ints
+    centre: Ints
+    graph_offsets: Ints
+    colours: Ints
+    counts: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Colouring:
+    """features: `[colours, width]` for depth 0. sized: Whether those colours fix `size` too."""
+
+    features: Floats
+    levels: tuple[Level, ...]
+    sized: bool
+
+
+def colour(
+    graphs: Graphs, encoding: Encoding, layers: int, *, compress: bool, sized: bool = True
+) -> Colouring:
+    offsets, members = closed_neighbourhoods(graphs)
+    size, node_offsets = np.diff(offsets), graphs.node_offsets.astype(np.int64)
+
+    def level(colours: Ints, examples: Ints, before: Ints) -> Level:
+        return Level(
+            size[examples],
+            offsets_of(size[examples]),
+            before[members[spans(offsets, examples)]],
+            before[examples],
+            *_tally(colours, node_offsets, len(examples)),
+        )
+
+    if compress:
+        keys = np.hstack([encoding.keys(graphs), size[:, None] * sized])
+        colours, examples = _number(_hash_rows(keys))
+    if not compress or len(examples) > _NOT_WORTH_IT * len(size):
+        nodes = np.arange(len(size), dtype=np.int32)
+        levels = [level(nodes, nodes, nodes)] * (layers + 1)
+        return Colouring(encoding.encode(graphs, nodes), tuple(levels), sized=True)
+    features, levels = encoding.encode(graphs, examples), [level(colours, examples, colours)]
+    stable = False
+    for _ in range(layers):
+        if not stable:
+            before = colours
+            colours, examples = _number(_hash_neighbourhoods(before, offsets, members))
+            stable, latest = len(examples) == len(levels[-1].size), level(colours, examples, before)
+        levels.append(latest)
+    return Colouring(features, tuple(levels), sized)
+
+
+def closed_neighbourhoods(graphs: Graphs) -> tuple[Ints, Ints]:
+    """The offsets and members of each Ñ(i) = N(i) ∪ {i}, which holds i once, and first."""
+    return _close(graphs.edge_offsets.astype(np.int64), graphs.neighbours.astype(np.int32))
+
+
+@kernel
+def _close(offsets: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
+    closed = np.zeros(len(offsets), np.int64)
+    members, filled = np.empty(len(neighbours) + len(offsets), np.int32), 0
+    for node in range(len(offsets) - 1):
+        members[filled] = node
+        filled += 1
+        for e in range(offsets[node], offsets[node + 1]):
+            members[filled] = neighbours[e]
+            filled += neighbours[e] != node
+        closed[node + 1] = filled
+    return closed, members[:filled]
+
+
+@kernel
+def _mix(value: Any, seed: Any) -> Any:
+    """The finaliser of SplitMix64."""
+    x = np.uint64(value) + (np.uint64(seed) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@kernel
+def _hash_rows(keys: Ints) -> NDArray[np.uint64]:
+    hashes = np.zeros((len(keys), 2), np.uint64)
+    for row in range(len(keys)):
+        for half in range(2):
+            for column in range(keys.shape[1]):
+                hashes[row, half] = _mix(hashes[row, half] ^ np.uint64(keys[row, column]), half)
+    return hashes
+
+
+@kernel
+def _hash_neighbourhoods(colours: Ints, offsets: Ints, members: Ints) -> NDArray[np.uint64]:
+    """128 bits for each centre and multiset: a billion nodes collide with a chance of 10⁻²⁰."""
+    hashes = np.empty((len(colours), 2), np.uint64)
+    for node in range(len(colours)):
+        for half in range(2):
+            running = _mix(colours[node], 2 + half)
+            for e in range(offsets[node], offsets[node + 1]):
+                running += _mix(colours[members[e]], half)
+            hashes[node, half] = running
+    return hashes
+
+
+@kernel
+def _number(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
+    """Number the distinct hashes as they appear. Also return the first node with each."""
+    slots = 2
+    while slots < 2 * len(hashes):
+        slots *= 2
+    table, found = np.zeros(slots, np.int32), 0
+    colours, examples = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
+    for node in range(len(hashes)):
+        slot = np.int64(hashes[node, 0] & np.uint64(slots - 1))
+        while table[slot]:
+            other = examples[table[slot] - 1]
+            if hashes[other, 0] == hashes[node, 0] and hashes[other, 1] == hashes[node, 1]:
+                break
+            slot = (slot + 1) & (slots - 1)
+        if not table[slot]:
+            examples[found] = node
+            found += 1
+            table[slot] = found
+        colours[node] = table[slot] - 1
+    return colours, examples[:found].copy()
+
+
+@kernel
+def _tally(colours: Ints, node_offsets: Ints, distinct: int) -> tuple[Ints, Ints, Ints]:
+    offsets, after = np.zeros(len(node_offsets), np.int64), np.zeros(distinct, np.int64)
+    present, counts, filled = np.empty_like(colours), np.zeros(len(colours), np.int32), 0
+    for graph in range(len(node_offsets) - 1):
+        for node in range(node_offsets[graph], node_offsets[graph + 1]):
+            if after[colours[node]] <= offsets[graph]:
+                present[filled] = colours[node]
+                filled += 1
+                after[colours[node]] = filled
+            counts[after[colours[node]] - 1] += 1
+        offsets[graph + 1] = filled
+    return offsets, present[:filled].copy(), counts[:filled].copy()

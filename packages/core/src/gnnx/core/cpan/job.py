@@ -1,0 +1,171 @@
+"""Cross-validation of a CPAN run, as a `Job`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gnnx.core.arrays import Ints, spans
+from gnnx.core.cpan.classifier import Blueprint, colour_for
+from gnnx.core.cpan.colours import closed_neighbourhoods
+from gnnx.core.cpan.features import available_features, check_features, encoding_of
+from gnnx.core.cpan.folds import draw_folds
+from gnnx.core.cpan.learners import Learner, TapeLearner
+from gnnx.core.cpan.network import CPAN
+from gnnx.core.cpan.stacked import Resident, StackedLearner
+from gnnx.core.cpan.trainer import seed_of, train_epochs
+from gnnx.core.data import Graphs, Split
+from gnnx.core.errors import InputError
+from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
+from gnnx.core.jobs import Epoch, Fold, merit
+from gnnx.core.options import validated
+from gnnx.core.plugins import properties_of
+from gnnx.core.run import GraphRun
+from gnnx.core.workers import Report, train_in_processes
+
+_NODES_IN_A_STACK = 500_000
+_WORTH_PROCESSES = 2e7
+"""Nodes to pass through the network, above which workers repay the seconds they take to start."""
+
+# The trials of a search share these.
+_colouring = lru_cache(maxsize=2)(colour_for)
+_encoding = lru_cache(maxsize=2)(encoding_of)
+_resident = lru_cache(maxsize=1)(Resident)
+
+
+def plan_graphs(
+    settings: Mapping[str, Any], graphs: Graphs, splits: tuple[Split, ...] | None
+) -> "GraphJob":
+    defaults: dict[str, Any] = {"features": available_features(graphs)[0]}
+    if splits:
+        defaults["folds"] = len(splits)
+    run = validated(GraphRun, {**defaults, **settings})
+    check_features(graphs, run.features)
+    device_of(run)
+    if splits and run.folds != len(splits):
+        raise InputError(
+            f"folds={run.folds}, but the fixed splits have {len(splits)}. "
+            "Set max_folds to run only the first few."
+        )
+    if len(graphs.classes) < 2:
+        raise InputError(f"{run.dataset} has only one class, so there is nothing to learn.")
+    return GraphJob(run, graphs, draw_folds(run, graphs.targets, splits))
+
+
+@dataclass(frozen=True, eq=False)
+class GraphJob:
+    run: GraphRun
+    graphs: Graphs
+    folds: Sequence[Fold]
+    metric: str = "accuracy"
+
+    @property
+    def epochs(self) -> int:
+        return self.run.epochs
+
+    def baseline(self, fold: Fold) -> tuple[str, float]:
+        targets = self.graphs.targets
+        commonest = np.bincount(targets[fold.split.train]).argmax()
+        return "majority class", float((targets[fold.split.test] == commonest).mean())
+
+    def compile(self) -> None:
+        """Build the kernels that this run needs, so that several workers do not each do it."""
+        if device_of(self.run) == "cpu":
+            few = self.folds[0].split.train[:2]
+            brief = replace(self, run=self.run.model_copy(update={"epochs": 1, "threads": 1}))
+            brief.train([Fold(0, 0, Split(few, few, few))])
+
+    def train(
+        self,
+        folds: Sequence[Fold],
+        on_epoch: Callable[[Epoch], None] | None = None,
+        models: Path | None = None,
+    ) -> list[Epoch]:
+        rows: list[Epoch] = []
+
+        def report(row: Epoch) -> None:
+            rows.append(row)
+            if on_epoch:
+                on_epoch(row)
+
+        nodes, workers = self.graphs.node_offsets[-1], min(cores_of(self.run), len(folds))
+        if device_of(self.run) == "cuda":
+            self.train_stacked(folds, report, models, "cuda")
+        elif workers > 1 and nodes * self.epochs * len(folds) > _WORTH_PROCESSES:
+            train_in_processes(partial(self._train_fold, models=models), folds, report, workers)
+        else:
+            for fold in folds:
+                self._train_fold(fold, report, models)
+        return sorted(rows, key=lambda row: row[:3])
+
+    def train_stacked(
+        self, folds: Sequence[Fold], report: Report, models: Path | None, device: str
+    ) -> None:
+        """The GPU's way to train, which runs on any device."""
+        run, graphs = self.run, self.graphs
+        with one_quiet_thread():
+            data = _resident(graphs, _encoding(graphs, run.features), device)
+            stackable = properties_of(self._blueprint(folds[0]).build()).stackable
+            in_batch = 1 + graphs.node_offsets[-1] * min(1, run.batch_size / len(graphs))
+            height = max(1, int(_NODES_IN_A_STACK // in_batch)) if stackable else 1
+            for start in range(0, len(folds), height):
+                stack = folds[start : start + height]
+                blueprints = [self._blueprint(fold) for fold in stack]
+                networks = [self._build(*pair) for pair in zip(blueprints, stack, strict=True)]
+                learner = StackedLearner(networks, data, run.batch_size)
+                self._fit(stack, blueprints, learner, report, models)
+
+    def _train_fold(self, fold: Fold, report: Report, models: Path | None) -> None:
+        with one_quiet_thread():
+            blueprint = self._blueprint(fold)
+            network = self._build(blueprint, fold)
+            plugins, encoding = properties_of(network), blueprint.encoding
+            colouring = _colouring(plugins, self.graphs, encoding, self.run.layers)
+            learner = TapeLearner(network, self.graphs, colouring)
+            self._fit([fold], [blueprint], learner, report, models)
+
+    def _blueprint(self, fold: Fold) -> Blueprint:
+        graphs = self.graphs
+        sizes = _sizes(graphs)[spans(graphs.node_offsets, fold.split.train)]
+        encoding = _encoding(graphs, self.run.features)
+        return Blueprint(self.run, encoding, graphs.classes, tuple(np.bincount(sizes).tolist()))
+
+    def _build(self, blueprint: Blueprint, fold: Fold) -> CPAN:
+        torch.manual_seed(seed_of(self.run, fold))
+        return blueprint.build()
+
+    def _fit(
+        self,
+        folds: Sequence[Fold],
+        blueprints: Sequence[Blueprint],
+        learner: Learner,
+        report: Report,
+        models: Path | None,
+    ) -> None:
+        """Keep each fold's best epoch on its validation part, or its last if that is the test."""
+        nested = self.run.protocol == "nested"
+        kept: dict[int, tuple[Epoch, dict[str, torch.Tensor]]] = {}
+        for rows in train_epochs(self.run, folds, learner, self.graphs.targets):
+            for i, row in enumerate(rows):
+                better = i not in kept or merit(row) > merit(kept[i][0])
+                if models and (better if nested else row.epoch == self.epochs):
+                    kept[i] = row, learner.weights(i)
+                report(row)
+        for i, (row, weights) in kept.items():
+            assert models is not None
+            blueprints[i].save(
+                models / folds[i].name,
+                weights,
+                epoch=row.epoch,
+                validation_score=row.validation_score if nested else None,
+                dataset_hash=self.graphs.digest,
+            )
+
+
+@lru_cache(maxsize=1)
+def _sizes(graphs: Graphs) -> Ints:
+    return np.diff(closed_neighbourhoods(graphs)[0])

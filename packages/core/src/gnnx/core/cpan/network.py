@@ -1,0 +1,72 @@
+"""The network of the CPAN paper."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from gnnx.core.cpan.norm import LinearReluNorm
+from gnnx.core.neighbourhoods import Neighbourhoods
+from gnnx.core.plugins import Context, build_aggregator
+from gnnx.core.run import GraphRun
+
+
+class Batch(Protocol):
+    """Graphs as the network reads them. At each depth, one row may stand for several nodes."""
+
+    @property
+    def features(self) -> Tensor:
+        """`[rows, width]`, the states at depth 0."""
+
+    def neighbourhoods(self, depth: int, states: Tensor) -> Neighbourhoods:
+        """Each row's node and its neighbours, over the states of the depth before."""
+
+    def counts(self, depth: int) -> Tensor:
+        """`[rows]`, how many nodes each row stands for."""
+
+    def readout(self, depth: int, states: Tensor, mean: bool) -> Tensor:
+        """`[graphs, width]`, the sum or the mean over each graph's nodes."""
+
+
+class Layer(nn.Module):
+    """Eqs. 10 to 14: an aggregator, then the two-layer MLP f."""
+
+    def __init__(self, run: GraphRun, width: int, context: Context) -> None:
+        super().__init__()
+        self.width = width
+        self.aggregator = build_aggregator(run.aggregator, width, context)
+        self.first = LinearReluNorm(self.aggregator.out_width, run.hidden)
+        self.second = LinearReluNorm(run.hidden, run.hidden)
+
+    def forward(self, hood: Neighbourhoods, counts: Tensor) -> Tensor:
+        states: Tensor = self.second(self.first(self.aggregator(hood), counts), counts)
+        return states
+
+
+class CPAN(nn.Module):
+    def __init__(self, run: GraphRun, width: int, classes: int, degrees: tuple[int, ...]) -> None:
+        super().__init__()
+        context = Context(degrees=degrees, attention=run.attention, options=run.options)
+        widths = [width] + [run.hidden] * run.layers
+        self.mean = run.readout == "mean"
+        self.layers = nn.ModuleList(Layer(run, width, context) for width in widths[:-1])
+        self.classifier = nn.Sequential(
+            nn.Linear(sum(widths), run.hidden),
+            nn.ReLU(),
+            nn.Dropout(run.dropout),
+            nn.Linear(run.hidden, classes),
+        )
+
+    def embed(self, batch: Batch) -> Tensor:
+        """Eq. 15: the readouts of all depths, side by side."""
+        states = batch.features
+        readouts = [batch.readout(0, states, self.mean)]
+        for depth, layer in enumerate(self.layers, 1):
+            states = layer(batch.neighbourhoods(depth, states), batch.counts(depth))
+            readouts.append(batch.readout(depth, states, self.mean))
+        return torch.cat(readouts, 1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """`[graphs, classes]`, the logits."""
+        logits: Tensor = self.classifier(self.embed(batch))
+        return logits

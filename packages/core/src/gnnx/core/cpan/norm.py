@@ -1,0 +1,43 @@
+"""Linear, ReLU and BatchNorm, where each row stands for a number of equal nodes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gnnx.core import primitives
+from gnnx.core.tape import Traced
+
+MOMENTUM = 0.1
+EPS = 1e-5
+
+
+class LinearReluNorm(nn.Linear):
+    """A row with count n weighs as n rows would in `nn.BatchNorm1d`. Count 0 marks padding."""
+
+    running: Tensor
+
+    def __init__(self, width: int, out_width: int) -> None:
+        super().__init__(width, out_width)
+        self.scale = nn.Parameter(torch.ones(out_width))
+        self.shift = nn.Parameter(torch.zeros(out_width))
+        self.register_buffer("running", torch.tensor([[0.0], [1.0]]).repeat(1, out_width))
+
+    def forward(self, x: Tensor, counts: Tensor | Traced) -> Any:  # type: ignore[override]
+        if isinstance(counts, Traced):
+            inputs = x, self.weight, self.bias, self.scale, self.shift
+            constants = counts.value, self.running.numpy(), self.training, MOMENTUM, EPS
+            return counts.tape.apply(primitives.linear_relu_norm, inputs, *constants)
+        x, counts = super().forward(x).relu(), counts.unsqueeze(1)
+        mean, variance = self._measure(x, counts) if self.training else self.running.unbind()
+        return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)
+
+    def _measure(self, x: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+        population = counts.sum()
+        shares = counts / population.clamp(min=1)
+        mean = (shares * x).sum(0)
+        variance = (shares * (x - mean).square()).sum(0)
+        unbiased = variance * population / (population - 1).clamp(min=1)
+        change = torch.stack([mean, unbiased]).detach() - self.running
+        self.running.add_(change * (MOMENTUM * (population > 1)))
+        return mean, variance
