@@ -1,0 +1,1 @@
+"""The argumentation network of Craandijk and Bex: model, training and inference."""

@@ -1,0 +1,139 @@
+"""Linear layers that all the steps of a pass share, and their place in autograd.
+
+Autograd would allocate and add up a gradient for each weight at each step. Here the steps add
+to one buffer for each weight, and autograd is handed the buffers when the last has done so.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from gnnx.core.agnn.kernels import bfloat16, rows
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels import products
+
+Backward = Callable[[Floats], Sequence[Floats | None]]
+"""From the gradient of an operation's result to those of its inputs."""
+
+Operation = Callable[..., tuple[Floats, Backward]]
+
+_ONES = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """x @ weightᵀ + bias on arrays. `to_weight` and `to_bias` gather their gradients."""
+
+    weight: Floats
+    bias: Floats
+    to_weight: Floats
+    to_bias: Floats
+    bf16: bool
+
+    def __call__(self, x: Floats, *, biased: bool = True, floor: float = -np.inf) -> Floats:
+        bias = self.bias if biased else self._zeros[: len(self.bias)]
+        return self._kernels.product(x, self._forward, bias, floor)  # type: ignore[no-any-return]
+
+    def backward(self, x: Floats, gradient: Floats, bias_scales: Floats | None = _ONES) -> Floats:
+        """Return the gradient of x. Each row had the bias times its scale, or None had any."""
+        self._kernels.add_transposed_product(gradient, x, self.to_weight)
+        if bias_scales is not None:
+            rows.add_scaled_rows(bias_scales, gradient, self.to_bias)
+        zeros = self._zeros[: x.shape[1]]
+        return self._kernels.product(gradient, self._backward, zeros, -np.inf)  # type: ignore[no-any-return]
+
+    def split(self, count: int) -> list["Dense"]:
+        """One layer for each of several equal slices of the outputs."""
+        if count not in self._splits:
+            arrays = self.weight, self.bias, self.to_weight, self.to_bias
+            slices = zip(*(np.split(array, count) for array in arrays), strict=True)
+            self._splits[count] = [Dense(*parts, bf16=self.bf16) for parts in slices]
+        return self._splits[count]
+
+    @cached_property
+    def _splits(self) -> dict[int, list["Dense"]]:
+        return {}
+
+    @cached_property
+    def _kernels(self) -> Any:
+        return bfloat16 if self.bf16 else products
+
+    @cached_property
+    def _zeros(self) -> Floats:
+        return np.zeros(max(self.weight.shape), np.float32)
+
+    @cached_property
+    def _forward(self) -> Floats:
+        return self._prepared(self.weight.T)
+
+    @cached_property
+    def _backward(self) -> Floats:
+        return self._prepared(self.weight)
+
+    def _prepared(self, factor: Floats) -> Floats:
+        if self.bf16:
+            return bfloat16.paired_rows(np.ascontiguousarray(factor))
+        return products.transposed(np.ascontiguousarray(factor.T))  # a copy, on a cache line
+
+
+class Pass:
+    """One pass through some linear layers, given as (weight, bias), forward and then back."""
+
+    def __init__(self, layers: Sequence[tuple[Tensor, Tensor]], bf16: bool) -> None:
+        weights = [tensor for layer in layers for tensor in layer]
+        values = [weight.detach().contiguous().numpy() for weight in weights]
+        buffers = [np.zeros_like(value) for value in values]
+        self.layers = [
+            Dense(*values[i : i + 2], *buffers[i : i + 2], bf16=bf16 and bfloat16.SUPPORTED)
+            for i in range(0, len(weights), 2)
+        ]
+        self._token: Tensor = _HandOver.apply(buffers, *weights)
+
+    def run(self, operation: Operation, *inputs: Tensor) -> Tensor:
+        """Run an operation on the inputs' arrays, as one node of autograd."""
+        if not torch.is_grad_enabled():
+            return torch.from_numpy(operation(*(_array(x.detach()) for x in inputs))[0])
+        out: Tensor = _Node.apply(operation, self._token, *inputs)
+        return out
+
+
+def _array(tensor: Tensor) -> Floats:
+    return np.ascontiguousarray(tensor.numpy(), np.float32)
+
+
+class _HandOver(torch.autograd.Function):
+    """Every operation depends on this node's result, so its backward runs after theirs."""
+
+    @staticmethod
+    def forward(ctx: Any, buffers: list[Floats], *weights: Tensor) -> Tensor:
+        ctx.buffers = buffers
+        return torch.empty(0)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
+        gradients = [torch.from_numpy(buffer.copy()) for buffer in ctx.buffers]
+        for buffer in ctx.buffers:
+            buffer.fill(0)
+        return None, *gradients
+
+
+class _Node(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operation: Operation, token: Tensor, *inputs: Tensor) -> Tensor:
+        out, ctx.way_back = operation(*map(_array, inputs))
+        ctx.save_for_backward(*inputs)
+        return torch.from_numpy(out)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        _ = ctx.saved_tensors  # raises if a plugin has since changed an input in place
+        gradients = ctx.way_back(_array(gradient))
+        del ctx.way_back  # frees what the step kept, while it is still in the cache
+        return None, None, *(None if g is None else torch.from_numpy(g) for g in gradients)

@@ -1,0 +1,126 @@
+"""The message MLP's neighbourhoods on the CPU, with no dense product for each edge.
+
+The MLP's first layer is a sum of three parts: one for the centre, one for the source and one for
+the edge's kind. Its second layer is linear, so it can follow a weighted sum. Only `max` needs the
+messages themselves, and it forgets all but the winners' places.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnx.core.agnn.dense import Backward, Dense, Pass
+from gnnx.core.agnn.kernels import hidden, rows
+from gnnx.core.agnn.kernels.hidden import EdgeArrays
+from gnnx.core.agnn.layers import MessageNeighbourhoods
+from gnnx.core.arrays import Floats
+from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.kernels.simd import matrix
+
+_FLOATS_IN_CACHE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
+    """parts: The first layer's `[nodes, width]`, `[sources, width]` and `[kinds, width]`."""
+
+    parts: tuple[Tensor, Tensor, Tensor]
+    output: Dense
+    within: Pass
+
+    def sum(self, weights: Tensor | None = None) -> Tensor:
+        if weights is None:
+            weights = torch.ones(len(self.index), 1)
+        columns = weights.unsqueeze(1) if weights.dim() == 1 else weights
+        # The kernels check no bounds, and weights come from plugins.
+        if columns.dim() != 2 or len(columns) != len(self.index):
+            return MessageNeighbourhoods.sum(self, weights)
+        return self.within.run(_WeightedSum(self, weights.requires_grad), *self.parts, columns)
+
+    def max(self) -> Tensor:
+        """Of tied messages the first takes the whole gradient.
+
+        Messages tie where their arguments are alike, and so are the same function of the weights.
+        The weights' gradients are then the same however the tie is shared.
+        """
+        return self.within.run(self._highest, *self.parts)
+
+    def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
+        if u.dim() == v.dim() == 1:
+            return self.pair_linear(u.unsqueeze(1), v.unsqueeze(1)).squeeze(1)
+        if u.dim() != 2 or u.shape != v.shape:
+            return MessageNeighbourhoods.pair_linear(self, u, v)
+        output = self.layers.message.output
+        shifts = torch.addmm((output.bias @ v).unsqueeze(1), u.T, self.centres.T)
+        return self.within.run(self._scores, *self.parts, v.T @ output.weight, shifts)
+
+    @cached_property
+    def arrays(self) -> EdgeArrays:
+        return self.edges.offsets.numpy(), self.edges.source.numpy(), self.kinds.numpy()
+
+    def _scores(
+        self, centre: Floats, source: Floats, kind: Floats, vectors: Floats, shifts: Floats
+    ) -> tuple[Floats, Backward]:
+        parts, edges, vectors = (centre, source, kind), self.arrays, vectors[:, None]
+
+        def backward(gradient: Floats) -> tuple[Floats, ...]:
+            sums, totals = hidden.weighted_sums(parts, edges, gradient, True)
+            return *hidden.part_gradients(parts, edges, gradient, vectors), sums[:, 0], totals
+
+        return hidden.dots(parts, edges, vectors, shifts), backward
+
+    def _highest(self, centre: Floats, source: Floats, kind: Floats) -> tuple[Floats, Backward]:
+        parts, edges, output = (centre, source, kind), self.arrays, self.output
+        offsets, index = edges[0], self.index.numpy()
+        highest, winners = matrix(*centre.shape), matrix(*centre.shape)
+        occupied = offsets[1:] > offsets[:-1]
+        highest[~occupied] = 0
+        run = max(_FLOATS_IN_CACHE // centre.shape[1], 64)
+        for first in range(0, len(index), run):
+            z = hidden.rows(parts, edges, index, first, min(first + run, len(index)))
+            hidden.keep_highest(output(z), offsets, index, first, highest, winners)
+
+        def backward(gradient: Floats) -> tuple[Floats, ...]:
+            rows.add_scaled_rows(occupied.astype(np.float32), gradient, output.to_bias)
+            return hidden.winner_gradients(
+                parts, edges, winners, gradient, output.weight, output.to_weight
+            )
+
+        return highest, backward
+
+
+@dataclass(frozen=True)
+class _WeightedSum:
+    """Σ w (W z + b) = W Σ w z + b Σ w, for each head and its own rows of W and b."""
+
+    hood: FactorisedNeighbourhoods
+    learned: bool
+
+    def __call__(
+        self, centre: Floats, source: Floats, kind: Floats, weights: Floats
+    ) -> tuple[Floats, Backward]:
+        parts, edges = (centre, source, kind), self.hood.arrays
+        heads = self.hood.output.split(weights.shape[1])
+        sums, totals = hidden.weighted_sums(parts, edges, weights, False)
+        out, width = matrix(*centre.shape), len(heads[0].bias)
+        for h, head in enumerate(heads):
+            rows.place_with_outer(head(sums[h], biased=False), totals[h], head.bias, out, h * width)
+
+        def backward(gradient: Floats) -> tuple[Floats | None, ...]:
+            shares = [np.ascontiguousarray(gradient[:, h * width : (h + 1) * width]) for h in each]
+            to_sums = _stacked([heads[h].backward(sums[h], shares[h], totals[h]) for h in each])
+            to_weights = None
+            if self.learned:
+                to_totals = _stacked([rows.row_dots(shares[h], heads[h].bias) for h in each])
+                to_weights = hidden.dots(parts, edges, to_sums, to_totals)
+            return *hidden.part_gradients(parts, edges, weights, to_sums), to_weights
+
+        each = range(len(heads))
+        return out, backward
+
+
+def _stacked(arrays: list[Floats]) -> Floats:
+    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)

@@ -1,0 +1,124 @@
+"""`gnnx.core.kernels.products` with factors rounded to bfloat16, and sums in float32.
+
+AVX-512's `vdpbf16ps` multiplies two pairs in each lane, so it does twice the work of a float32
+instruction. A pair is held in the bits of one float32. Element k of the summed axis is paired with
+element k + half, which takes no shuffle. Call these kernels only where `SUPPORTED`.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import codegen, config
+
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels.simd import (
+    LANES,
+    _Call,
+    _lowered,
+    _vector,
+    broadcast,
+    inlined,
+    kernel,
+    load,
+    matrix,
+    maximum,
+    splat,
+    store,
+)
+
+SUPPORTED = "+avx512bf16" in (
+    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+_ROWS_IN_CACHE = 128
+
+binding.initialize_native_asmparser()
+
+
+def _integers(values: Any) -> Any:
+    return ir.VectorType(ir.IntType(32), len(values))(list(values))
+
+
+@_lowered(_vector)
+def _pair(call: _Call) -> Any:
+    """`_pair(a, b)`: the upper 16 bits of both, rounded to the nearest."""
+    build, half = call.build, _integers([0x8000] * LANES)
+    a, b = (build.add(build.bitcast(call.vector(i), half.type), half) for i in range(2))
+    upper = build.and_(a, _integers([-0x10000] * LANES))
+    lower = build.lshr(b, _integers([16] * LANES))
+    return build.bitcast(build.or_(upper, lower), call.vector(0).type)
+
+
+@_lowered(_vector)
+def _add_pairs(call: _Call) -> Any:
+    """`_add_pairs(sums, a, b)`: adds each lane's dot product of two pairs."""
+    # Assembly, because the types of LLVM's intrinsic differ between the versions that Numba uses.
+    build, register = call.build, ir.VectorType(ir.FloatType(), 16)
+    kind, vectors = ir.FunctionType(register, [register] * 3), list(map(call.vector, range(3)))
+    halves = []
+    for first in (0, 16):
+        lanes = _integers(range(first, first + 16))
+        operands = [build.shuffle_vector(vector, vector, lanes) for vector in vectors]
+        halves.append(build.asm(kind, "vdpbf16ps $3, $2, $0", "=v,0,v,v", operands, False))
+    return build.shuffle_vector(*halves, _integers(range(LANES)))
+
+
+@inlined
+def _eight_rows(a, b, i, j, start):  # type: ignore[no-untyped-def]
+    """start + a[i : i + 8] @ b[:, j : j + LANES]. The rows of a must all exist."""
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
+    for k in range(len(b)):
+        row = load(b, k, j)
+        s0 = _add_pairs(s0, row, broadcast(a, i, k))
+        s1 = _add_pairs(s1, row, broadcast(a, i + 1, k))
+        s2 = _add_pairs(s2, row, broadcast(a, i + 2, k))
+        s3 = _add_pairs(s3, row, broadcast(a, i + 3, k))
+        s4 = _add_pairs(s4, row, broadcast(a, i + 4, k))
+        s5 = _add_pairs(s5, row, broadcast(a, i + 5, k))
+        s6 = _add_pairs(s6, row, broadcast(a, i + 6, k))
+        s7 = _add_pairs(s7, row, broadcast(a, i + 7, k))
+    return s0, s1, s2, s3, s4, s5, s6, s7
+
+
+@kernel
+def paired_rows(a: Floats) -> Floats:
+    """Half as many rows. They are padded, so that a column does not crowd into few cache sets."""
+    half = (len(a) + 1) // 2
+    out = matrix(half, (a.shape[1] + 31) // 32 * 32 + 16)
+    for i in range(half):
+        for j in range(0, a.shape[1], LANES):
+            partner = load(a, i + half, j) if i + half < len(a) else splat(0.0)
+            store(_pair(load(a, i, j), partner), out, i, j)
+    return out
+
+
+@kernel
+def product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
+    """max(a @ b + bias, floor), given `paired_rows(b)`. The bias sets the result's width."""
+    out, half = matrix(len(a), len(bias)), len(paired)
+    tile = matrix(8, half)
+    for i in range(0, len(a), 8):
+        for r in range(8):
+            row = min(i + r, len(a) - 1)
+            for k in range(0, half, LANES):
+                store(_pair(load(a, row, k), load(a, row, k + half)), tile, r, k)
+        for j in range(0, len(bias), LANES):
+            sums = _eight_rows(tile, paired, 0, j, load(bias, j))
+            for r in range(8):
+                if i + r < len(a):
+                    store(maximum(sums[r], floor), out, i + r, j)
+    return out
+
+
+@kernel
+def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
+    """out += aᵀ @ b."""
+    for first in range(0, len(a), _ROWS_IN_CACHE):
+        columns = paired_rows(a[first : first + _ROWS_IN_CACHE]).T
+        rows = paired_rows(b[first : first + _ROWS_IN_CACHE])
+        for i in range(0, len(out), 8):
+            for j in range(0, b.shape[1], LANES):
+                sums = _eight_rows(columns, rows, i, j, splat(np.float32(0)))
+                for r in range(8):
+                    if i + r < len(out):
+                        store(load(out, i + r, j) + sums[r], out, i + r, j)

@@ -1,0 +1,90 @@
+from copy import deepcopy
+
+import pytest
+import torch
+
+from gnnx.core import registry
+from gnnx.core.agnn.edges import ATTACKED, ATTACKER, MUTUAL, SELF, edges_of
+from gnnx.core.agnn.kernels import bfloat16
+from gnnx.core.agnn.layers import Layers
+
+CLASSIC = ["sum", "mean", "max", "attention", "conv"]
+
+
+def values_and_gradients(model, edges, steps=4, **options):
+    logits = model(edges, steps, **options)
+    (logits * torch.linspace(-1, 2, edges.nodes)).sum().backward()
+    return {"logits": logits.detach(), **{k: p.grad for k, p in model.named_parameters()}}
+
+
+def assert_equals_the_formula(model, edges, tolerance=2e-4, **options):
+    plain = deepcopy(model).double()
+    assert isinstance(plain.fastest_layers(), Layers)
+    assert not isinstance(model.fastest_layers(), Layers)
+    found = values_and_gradients(model, edges, **options)
+    for name, expected in values_and_gradients(plain, edges).items():
+        assert (found[name] - expected).norm() <= tolerance * expected.norm() + 1e-6, name
+
+
+def test_each_attack_gives_an_edge_in_both_directions_with_its_kind(packed):
+    edges = edges_of(packed([(2, []), (0, []), (3, [(1, 2), (0, 1), (2, 1), (2, 2)])]))
+    assert edges.nodes == 5
+    assert torch.stack([edges.index, edges.source, edges.kinds], 1).tolist() == [
+        [2, 3, ATTACKED],
+        [3, 2, ATTACKER],
+        [3, 4, MUTUAL],
+        [4, 3, MUTUAL],
+        [4, 4, SELF],
+    ]
+
+
+@pytest.mark.parametrize("attention", registry.names("attention"))
+@pytest.mark.parametrize("aggregator", registry.names("aggregator"))
+def test_every_aggregator_equals_the_per_edge_formula(
+    network, random_frameworks, aggregator, attention
+):
+    model = network(aggregator, attention=attention)
+    assert_equals_the_formula(model, edges_of(random_frameworks(8)))
+
+
+@pytest.mark.parametrize("width", [1, 7, 72, 128])
+@pytest.mark.parametrize("aggregator", CLASSIC)
+def test_any_width_equals_the_formula(network, random_frameworks, aggregator, width):
+    edges = edges_of(random_frameworks(12, largest=25, seed=1))
+    assert_equals_the_formula(network(aggregator, width), edges, tolerance=2e-3)
+
+
+def test_max_has_the_formulas_gradients_where_messages_tie(network, packed):
+    star = [(leaf, 0) for leaf in range(1, 1200)]  # longer than one cached run of edges
+    cycle = [(i, (i + 1) % 6) for i in range(6)]
+    assert_equals_the_formula(network("max", 64), edges_of(packed([(1200, star), (6, cycle)])))
+
+
+@pytest.mark.parametrize("aggregator", CLASSIC)
+def test_frameworks_without_attacks_equal_the_formula(network, packed, aggregator):
+    assert_equals_the_formula(network(aggregator), edges_of(packed([(3, []), (0, [])])))
+
+
+@pytest.mark.skipif(not bfloat16.SUPPORTED, reason="needs AVX-512 BF16")
+@pytest.mark.parametrize("width", [23, 128])
+@pytest.mark.parametrize("aggregator", CLASSIC)
+def test_bf16_is_near_the_formula(network, random_frameworks, aggregator, width):
+    model, edges = network(aggregator, width), edges_of(random_frameworks(25, seed=2))
+    assert not torch.equal(model(edges, 2), model(edges, 2, bf16=True))
+    assert_equals_the_formula(model, edges, tolerance=0.15, bf16=True)
+
+
+def test_attention_tells_an_attacker_from_a_target(network, packed):
+    model, edges = network("original"), edges_of(packed([(3, [(1, 0), (0, 2)])]))
+    hood = model.fastest_layers().neighbourhoods(edges, model.start.repeat(3, 1))
+    attacker, target = model.aggregate.attention(hood)[:2]
+    assert attacker != target
+
+
+def test_a_plugins_wrong_shapes_are_errors(network, random_frameworks):
+    model, edges = network("sum"), edges_of(random_frameworks(3))
+    layers, states = model.fastest_layers(), model.start.repeat(edges.nodes, 1)
+    with pytest.raises(RuntimeError, match="size"):
+        layers.neighbourhoods(edges, states).sum(torch.ones(2))
+    with pytest.raises(ValueError, match="returned shape"):
+        layers.update(states[:, :5], states)
