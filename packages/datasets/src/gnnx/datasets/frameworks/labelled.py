@@ -25,19 +25,19 @@ class Instance:
     answers: Answers = field(default_factory=dict)
 
 
-def solve(framework: Framework, tasks: Sequence[Task], timeout: float) -> Answers:
-    """The tasks that were solved whole within the time."""
-    found = acceptance(framework, tasks, timeout)
+def solve(instance: Instance, tasks: Sequence[Task], timeout: float) -> Answers:
+    """Those of the tasks that had no answers, and were solved whole within the time."""
+    missing = [task for task in tasks if task not in instance.answers]
+    found = acceptance(instance.framework, missing, timeout) if missing else {}
     return {task: answers for task, answers in found.items() if answers.min(initial=0) > UNKNOWN}
 
 
 def label(
     instances: Sequence[Instance], tasks: Sequence[Task], timeout: float, title: str
 ) -> list[Instance]:
-    work = partial(solve, tasks=tasks, timeout=timeout)
-    solved = in_parallel(work, [instance.framework for instance in instances])
+    solved = in_parallel(partial(solve, tasks=tasks, timeout=timeout), instances)
     return [
-        replace(instance, answers=answers)
+        replace(instance, answers={**instance.answers, **answers})
         for answers, instance in zip(
             counted(solved, f"Labelling {title}", len(instances)), instances, strict=True
         )

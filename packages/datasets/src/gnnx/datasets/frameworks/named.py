@@ -7,6 +7,8 @@ import numpy as np
 
 from gnnx.argumentation import TASKS
 from gnnx.core.data import Dataset, Frameworks, Split
+from gnnx.datasets.frameworks.folder import load_frameworks
+from gnnx.datasets.frameworks.iccma import fetch_iccma17
 from gnnx.datasets.frameworks.kwt import draw as draw_kwt
 from gnnx.datasets.frameworks.labelled import Instance, concatenate, label, pack, unsolved_notes
 from gnnx.datasets.frameworks.pbbg import SCALE, TEST, TRAIN, VAL, Recipe, draw
@@ -57,6 +59,11 @@ def pbbg_validation(size: int, count: int = 1000, seed: int = 0) -> Dataset:
 def kwt(count: int = KWT_COUNT) -> Dataset:
     """With a smaller count, the set's first frameworks, which are a random sample of it."""
     return _dataset("kwt", _generated("kwt", f"kwt-{count}-0", lambda: draw_kwt(count)))
+
+
+def iccma17() -> Dataset:
+    """Labelled for DS-PR, and for whatever else its labels files hold."""
+    return replace(load_frameworks(fetch_iccma17(), ["DS-PR"]), name="iccma17")
 
 
 def _packed(recipe: Recipe) -> Frameworks:

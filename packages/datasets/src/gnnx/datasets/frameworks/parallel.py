@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 
 # Worker processes take about this many seconds to start, so shorter work is done in this one.
 PATIENCE = 1.5
+SECONDS_BETWEEN_LINES = 15
 
 
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -37,6 +38,7 @@ def counted(results: Iterable[Result], title: str, total: int) -> Iterator[Resul
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    """A bar, or where stderr is no terminal a line now and then."""
     console = Console(stderr=True)
     with Progress(
         TextColumn("{task.description}", markup=False),
@@ -49,4 +51,13 @@ def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
         disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(title, total=total)
-        yield lambda: bar.advance(task)
+        next_line = monotonic() + SECONDS_BETWEEN_LINES
+
+        def advance() -> None:
+            nonlocal next_line
+            bar.advance(task)
+            if not console.is_terminal and monotonic() > next_line:
+                next_line = monotonic() + SECONDS_BETWEEN_LINES
+                console.out(f"{title}: {bar.tasks[0].completed:,} of {total:,}", highlight=False)
+
+        yield advance

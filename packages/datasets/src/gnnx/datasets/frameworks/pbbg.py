@@ -47,14 +47,16 @@ def draw(recipe: Recipe) -> list[Instance]:
 def shuffled(rng: np.random.Generator, attacks: Matrix) -> Framework:
     """Generators build in an order that gives answers away, which a written file must not."""
     order = rng.permutation(len(attacks))
-    return Framework(len(attacks), np.argwhere(attacks[order][:, order]).astype(np.int32))
+    return Framework(
+        len(attacks), np.argwhere(attacks[order][:, order]).astype(np.int32, order="C")
+    )
 
 
 def _draw_by_shape(recipe: Recipe) -> dict[int, Instance]:
     smallest, largest = recipe.sizes
     if not SMALLEST <= smallest <= largest <= LARGEST:
         raise InputError(
-            f"PBBG frameworks have {SMALLEST} to {LARGEST:,} arguments, got {smallest} to {largest}."
+            f"PBBG takes {SMALLEST} to {LARGEST:,} arguments, got {smallest} to {largest}."
         )
     taken = {
         key

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -64,9 +65,11 @@ def keep(key: str, data: Frameworks) -> None:
         "names": json.dumps(data.names),
         "families": json.dumps(data.families),
     }
+    # safetensors writes an array's buffer as it lies, whatever the strides.
+    content = save({name: np.ascontiguousarray(each) for name, each in arrays.items()}, about)
     # A full or read-only cache costs time on the next run, and must not cost this one its data.
     with suppress(OSError), atomically(_path(key)) as partial:
-        partial.write_bytes(save(arrays, about))
+        partial.write_bytes(content)
 
 
 def _path(key: str) -> Path:

@@ -1,0 +1,85 @@
+"""`NAME.labels.json`, beside a framework: for each solved task, the accepted arguments' names."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gnnx.argumentation import TASKS, Framework
+from gnnx.argumentation.files import stem_of
+from gnnx.argumentation.formats.faults import quoted
+from gnnx.core.errors import InputError, unknown
+from gnnx.core.files import atomically
+from gnnx.datasets.frameworks.labelled import Answers
+
+FORMAT_VERSION = 1
+SUFFIX = ".labels.json"
+MAX_BYTES = 2**30
+
+
+def labels_path(framework_path: Path) -> Path:
+    return framework_path.with_name(stem_of(framework_path) + SUFFIX)
+
+
+def read_labels(path: Path, framework: Framework) -> Answers:
+    """Other keys, such as `source`, are left alone. A task that is null is unsolved."""
+    entries = {key.strip().upper(): value for key, value in _read_document(path).items()}
+    if entries.keys().isdisjoint(TASKS):
+        for key, value in entries.items():
+            if isinstance(value, list | dict):
+                raise InputError(f"{path}: {unknown('task', key, TASKS)}")
+    position = {name: number for number, name in enumerate(framework.names)}
+    answers = {}
+    for task in TASKS:
+        names = entries.get(task)
+        if names is None:
+            continue
+        if not isinstance(names, list) or any(type(name) not in (str, int) for name in names):
+            raise InputError(f"{path}: {task} must be a list of the accepted arguments' names.")
+        answers[task] = np.zeros(framework.size, dtype=np.int8)
+        try:
+            answers[task][[position[str(name)] for name in names]] = 1
+        except KeyError as missing:
+            raise InputError(
+                f"{path}: {task} lists {quoted(missing.args[0])}, which the framework lacks."
+            ) from None
+    return answers
+
+
+def add_labels(path: Path, framework: Framework, answers: Answers) -> None:
+    """Write the answers, and keep whatever else the file holds."""
+    document = _read_document(path) if path.exists() else {"source": "gnnx, exact"}
+    document = {key: value for key, value in document.items() if key.strip().upper() not in answers}
+    for task, accepted in answers.items():
+        document[task] = [framework.names[i] for i in np.flatnonzero(accepted).tolist()]
+    with atomically(path) as partial:
+        text = json.dumps({"format_version": FORMAT_VERSION, **document}, ensure_ascii=False)
+        partial.write_text(text + "\n", encoding="utf-8")
+
+
+def _read_document(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
+        document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno}: not JSON. {error.msg}.") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}.") from None
+    if not isinstance(document, dict):
+        raise InputError(f'{path}: expected an object such as {{"DS-PR": ["a", "b"]}}.')
+    if (version := document.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has labels format {version!r}; this gnnx reads format {FORMAT_VERSION}."
+        )
+    return document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen = set()
+    for key, _ in pairs:
+        if key.strip().upper() in seen:
+            raise ValueError(f"the key {quoted(key)} comes twice")
+        seen.add(key.strip().upper())
+    return dict(pairs)
