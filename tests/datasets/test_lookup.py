@@ -7,7 +7,7 @@ from threading import Thread
 import pytest
 
 from gnnx.core.errors import InputError
-from gnnx.datasets import load_dataset
+from gnnx.datasets import describe, load_dataset
 from gnnx.datasets.cache import cache_folder
 
 
@@ -130,3 +130,13 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(write_tu, site, sp
         load_dataset("MUTAG")
     assert f"by hand and save it as {cache_folder() / 'tu' / 'MUTAG.zip'}" in str(refusal.value)
     assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("typed", ["data/debates", "Debates", "data/debates/one.apx"])
+def test_frameworks_are_found_by_path_or_name_and_solved_on_request(monkeypatch, typed):
+    Path("data/debates").mkdir(parents=True)
+    Path("data/debates/one.apx").write_text("arg(a).\narg(b).\natt(a,b).\n")
+    monkeypatch.setenv("GNNX_DATA", "data")
+    unsolved = load_dataset(typed, solve=False)
+    assert (describe(unsolved)["edges"], unsolved.data.accepted) == (1, {})
+    assert load_dataset(typed).data.accepted["DS-PR"].tolist() == [1, 0]

@@ -35,7 +35,10 @@ def test_positions_come_as_written(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ([fold(), fold(test=[6])], "fold 2 of 2: test lists 6, but this set's graphs are numbered"),
+        (
+            [fold(), fold(test=[6])],
+            "fold 2 of 2: test lists 6, but expected a graph's number, from 0",
+        ),
         ([fold(train=[-1])], "train lists -1"),
         ([fold(train=[0.5])], "train lists 0.5"),
         ([fold(train=[True])], "train lists true"),

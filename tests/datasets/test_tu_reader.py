@@ -80,8 +80,9 @@ def test_graphs_without_nodes_or_edges_are_counted_and_noted(write_tu):
     assert dataset.data.node_offsets.tolist() == [0, 0, 2, 2, 3, 3, 3]
     assert [facts[key] for key in ("graphs", "nodes", "edges", "classes")] == [6, 3, 0, 2]
     assert (facts["empty_graphs"], facts["edgeless_graphs"], facts["isolated_nodes"]) == (4, 6, 3)
-    assert "no node lies past graph 4" in dataset.notes[0]
-    assert "(4 of 6)" in dataset.notes[1]
+    assert dataset.notes[0] == "No graph has an edge."
+    assert "no node lies past graph 4" in dataset.notes[1]
+    assert "(4 of 6)" in dataset.notes[2]
 
 
 def test_an_unsorted_indicator_takes_edges_and_features_along(write_tu):
@@ -136,6 +137,7 @@ def test_every_unused_file_is_noted(write_tu):
         ("A", "1,2\n1,1e30\n", "line 2: 1e+30 is too large"),
         ("A", "1,2\n2,1\n3\n", "line 3: expected 2 numbers, got '3'"),
         ("A", "1,2,3\n", "line 1: expected 2 numbers"),
+        ("A", "1,2\n#N/A,2\n", "line 2: expected 2 numbers, got '#N/A,2'"),
         ("A", "1,,2\n", "line 1: expected 2 numbers"),
         ("A", "from,to\n1,2\n", "line 1: expected 2 numbers, got 'from,to'"),
         ("A", "1,2\n1,2.5\n", "line 2: 2.5 is not a whole number"),
@@ -218,10 +220,15 @@ def test_a_method_that_unpacks_without_a_bound_is_refused(write_tu):
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(files, "MAX_FILE_BYTES"), (reader, "MAX_GRAPHS"), (reader, "MAX_NODES")],
+    [
+        (files, "MAX_FILE_BYTES"),
+        (reader, "MAX_GRAPHS"),
+        (reader, "MAX_NODES"),
+        (tables, "MAX_COLUMNS"),
+    ],
 )
 def test_each_limit_refuses(write_tu, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 2)
+    monkeypatch.setattr(module, limit, 1)
     with pytest.raises(InputError, match="limit"):
         load_dataset(write_tu())
 

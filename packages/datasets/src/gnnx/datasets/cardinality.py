@@ -11,7 +11,7 @@ GRAPHS_PER_CLASS = 240
 NODES = range(16, 25)
 # A new node joins an old one with a probability in proportion to its degree to this power.
 POWERS = {"uniform": 0.0, "preferential": 1.5}
-DEFAULTS = {"features": "constant", "readout": "mean", "epochs": 20, "folds": 3}
+DEFAULTS = {"features": "constant", "readout": "mean", "epochs": 40, "folds": 3}
 
 
 def cardinality() -> Dataset:

@@ -8,10 +8,12 @@ from gnnx.core.data import Dataset, Graphs
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
-    """Count a set of graphs, ready for JSON. An undirected edge or a self-loop counts once."""
+    """Count a dataset, ready for JSON. An undirected edge or a self-loop counts once."""
     graphs = dataset.data
     if not isinstance(graphs, Graphs):
-        raise TypeError(f"{dataset.name} holds frameworks, not graphs")
+        from gnnx.datasets.frameworks.describe import describe as describe_frameworks
+
+        return describe_frameworks(dataset)
     sizes, degrees = np.diff(graphs.node_offsets), np.diff(graphs.edge_offsets)
     centres = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
     self_loops = int(np.count_nonzero(centres == graphs.neighbours))

@@ -10,14 +10,16 @@ from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
 from gnnx.datasets.cache import cache_folder
 from gnnx.datasets.tu import catalogue
-from gnnx.datasets.tu.files import holds_tu, set_name, walk
+from gnnx.datasets.tu.files import check_archive, holds_tu, set_name, walk
 from gnnx.datasets.tu.reader import read_tu
 
 
-def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
+def load_dataset(name_or_path: str | os.PathLike[str], *, solve: bool = True) -> Dataset:
     """Load a dataset by path or by name, in any letter case, or raise `InputError`.
 
-    Only the name of a published TU set, given as a string, ever causes a download.
+    Only the name of a published TU set, given as a string, ever causes a download from that site.
+
+    solve: Whether to compute the labels that a folder of frameworks lacks.
     """
     text = os.fspath(name_or_path)
     if not text.strip():
@@ -27,8 +29,8 @@ def load_dataset(name_or_path: str | os.PathLike[str]) -> Dataset:
     try:
         # A folder of results may share a dataset's name, and must not hide the dataset.
         if is_name and not _holds_data(path):
-            return _load_named(text.strip())
-        return _load_path(path)
+            return _load_named(text.strip(), solve)
+        return _load_path(path, solve)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or text}: {error.strerror}.") from error
 
@@ -55,7 +57,7 @@ def _data_paths() -> Iterator[Path]:
             yield from walk(folder)
 
 
-def _load_path(path: Path) -> Dataset:
+def _load_path(path: Path, solve: bool) -> Dataset:
     if not path.exists():
         beside = [entry.name for entry in walk(path.parent, depth=1)]
         nearest = _nearest(path.name, beside)
@@ -64,7 +66,9 @@ def _load_path(path: Path) -> Dataset:
     if holds_tu(path):
         return read_tu(path)
     if _holds_frameworks(path):
-        return _read_frameworks(path)
+        from gnnx.datasets.frameworks.folder import load_frameworks
+
+        return load_frameworks(path) if solve else load_frameworks(path, tasks=())
     if archive := next((entry for entry in walk(path, depth=1) if holds_tu(entry)), None):
         raise InputError(f"{path} is not a dataset itself. Give one in it, such as {archive}.")
     raise InputError(
@@ -73,7 +77,7 @@ def _load_path(path: Path) -> Dataset:
     )
 
 
-def _load_named(name: str) -> Dataset:
+def _load_named(name: str, solve: bool) -> Dataset:
     key = name.casefold()
     if key in map(str.casefold, registry.names("dataset")):
         dataset = registry.load("dataset", name)()
@@ -88,7 +92,7 @@ def _load_named(name: str) -> Dataset:
             if (offered := _name_of(path)) is None:
                 continue
             if offered.casefold() == key and _holds_data(path):
-                return _load_path(path)
+                return _load_path(path, solve)
             known.append(offered)
     for published in catalogue.NAMES:
         if published.casefold() == key:
@@ -96,13 +100,12 @@ def _load_named(name: str) -> Dataset:
     if key in map(str.casefold, catalogue.REGRESSION):
         raise InputError(f"{name} has continuous targets, and gnnx does not do regression.")
     if Path(name).exists() or Path(name).suffix:
-        return _load_path(Path(name))
+        return _load_path(Path(name), solve)
     raise _unknown(name, [other for other in known if other.casefold() != key])
 
 
 def _download(name: str, folder: Path) -> Dataset:
     from gnnx.datasets.download import download
-    from gnnx.datasets.tu.files import check_archive
 
     archive = download(f"{catalogue.SITE}/{name}.zip", folder / f"{name}.zip", check_archive)
     return read_tu(archive)
@@ -120,11 +123,9 @@ def _holds_data(path: Path) -> bool:
 
 
 def _holds_frameworks(path: Path) -> bool:
-    return False
+    from gnnx.datasets.frameworks.folder import is_framework_path
 
-
-def _read_frameworks(path: Path) -> Dataset:
-    raise NotImplementedError
+    return is_framework_path(path)
 
 
 def _unknown(name: str, local: list[str]) -> InputError:

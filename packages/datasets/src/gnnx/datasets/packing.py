@@ -26,6 +26,8 @@ def pack_edges(blocks: Iterable[Ints], n_nodes: int) -> tuple[Ints, Ints, list[s
     keys = _distinct(np.concatenate(parts))
     del parts
     notes = []
+    if not listed:
+        notes.append("No graph has an edge.")
     if repeats := listed - len(keys):
         notes.append(f"Repeated edges count once ({repeats:,} of {listed:,} listed).")
     reverse = keys << 32 | keys >> 32
@@ -48,11 +50,12 @@ def _distinct(keys: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def pack_classes(labels: Ints) -> tuple[Ints, tuple[str, ...], list[str]]:
     """Turn `[graphs, columns]` labels into `Graphs.targets`, `Graphs.classes` and notes."""
+    if labels.shape[1] == 1:
+        values, targets = np.unique(labels[:, 0], return_inverse=True)
+        return targets, tuple(map(str, values)), []
     rows, targets = np.unique(labels, axis=0, return_inverse=True)
-    notes = []
-    if labels.shape[1] > 1:
-        notes.append(f"Graph labels have {labels.shape[1]} columns: each combination is a class.")
-    return targets.ravel(), tuple(",".join(map(str, row)) for row in rows), notes
+    note = f"Graph labels have {labels.shape[1]} columns: each combination is a class."
+    return targets.ravel(), tuple(",".join(map(str, row)) for row in rows), [note]
 
 
 def dataset_of(name: str, graphs: Graphs, notes: Iterable[str]) -> Dataset:

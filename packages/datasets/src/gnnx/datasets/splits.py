@@ -95,8 +95,8 @@ def _read_positions(listed: Any, n_graphs: int, where: str) -> Ints:
     for entry in listed:
         if type(entry) not in (int, float) or not 0 <= entry < n_graphs or entry % 1:
             raise InputError(
-                f"{where} lists {json.dumps(entry)[:40]}, but this set's graphs are numbered "
-                f"0 to {n_graphs - 1}."
+                f"{where} lists {json.dumps(entry)[:40]}, but expected a graph's number, "
+                f"from 0 to {n_graphs - 1}."
             )
     positions = np.array(listed, np.int64)
     if (counts := np.bincount(positions)).max() > 1:

@@ -107,10 +107,14 @@ def _hidden(name: str) -> bool:
 
 def _on_disk(folder: Path, depth: int) -> list[Member]:
     return [
-        Member(str(path), path, path.stat().st_size, partial(path.open, "rb"))
+        Member(str(path), path, path.stat().st_size, partial(_open_on_disk, path))
         for path in walk(folder, depth)
         if _FILE_NAME.fullmatch(path.name) and path.is_file()
     ]
+
+
+def _open_on_disk(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ BLOCK_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 22
 # From this size on, polars' faster parser repays the time that its import takes.
 LARGE_FILE_BYTES = 8 << 20
+MAX_COLUMNS = 100_000
 MAX_WHOLE = 2**53
 _PADDING = ",; \t\xa0\x1a"
 
@@ -42,17 +43,17 @@ def read_blocks(
     columns: int | None = None,
     fraction: str | None = "{} is not a whole number",
 ) -> Iterator[Block]:
-    """Yield finite `[rows, columns]` values, leaving out blank lines and `#` comments.
+    """Yield finite `[rows, columns]` values, leaving out blank lines and `# comments`.
 
     columns: What every row must have; by default, as many as the first.
     fraction: The complaint about a fraction in a file of int64, or None for a file of floats.
     """
     for offset, text in _texts(member):
-        values = None
+        plain = None
         if fraction and columns and member.size >= LARGE_FILE_BYTES:
-            values = _parse_plain_integers(text, columns)
-        if values is not None:
-            yield Block(member, offset, text, values)
+            plain = _parse_plain_integers(text, columns)
+        if plain is not None:
+            yield Block(member, offset, text, plain)
         elif rows := [row for row in _lines(member, text) if row]:
             values = _parse(member, offset, text, rows, columns)
             columns = values.shape[1]
@@ -84,8 +85,9 @@ def _lines(member: Member, text: bytes) -> list[str]:
         lines = text.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise InputError(f"{member.title} is not UTF-8 text. Save it as UTF-8.") from None
-    if b"#" in text:
-        lines = [line.partition("#")[0] for line in lines]
+    # The space tells a comment from a spreadsheet's #N/A, which must be refused.
+    if b"# " in text:
+        lines = [line.partition("# ")[0] for line in lines]
     return [line.rstrip(_PADDING) for line in lines]
 
 
@@ -104,6 +106,8 @@ def _parse(
 
     expected = {None: "numbers", 1: "one number"}.get(columns, f"{columns} numbers")
     columns = columns or len(rows[0].split(separator))
+    if columns > MAX_COLUMNS:
+        raise _error(member, offset, text, 0, f"more than the limit of {MAX_COLUMNS:,} columns")
     if (values := parse(rows)) is not None:
         return values
     start, stop = 0, len(rows)
