@@ -73,7 +73,9 @@ def main() -> int:
         ours = measure("gnnx", archive)
         if arguments.no_pyg:
             continue
-        speed_up = measure("pyg", archive)["wall"] / ours["wall"]
+        theirs = measure("pyg", archive)
+        # The less flattering clock, because a busy machine stretches wall time unevenly.
+        speed_up = min(theirs[clock] / ours[clock] for clock in ("wall", "cpu"))
         if archive.stem == TARGET_SET:
             met = speed_up >= TARGET_SPEED_UP and ours["megabytes"] < TARGET_MEGABYTES
             print(

@@ -101,6 +101,13 @@ def test_a_mistake_is_explained_without_a_download(write_tu, monkeypatch, site, 
     assert site.requests == []
 
 
+def test_a_mistyped_gnnx_data_causes_no_download(monkeypatch, site):
+    monkeypatch.setenv("GNNX_DATA", "dta")
+    with pytest.raises(InputError, match="GNNX_DATA names dta, which does not exist"):
+        load_dataset("MUTAG")
+    assert site.requests == []
+
+
 def test_a_published_set_is_downloaded_once_with_progress_on_stderr(write_tu, site, capsys):
     site.answer = answer(write_tu("upstream.zip", "Letter-high").read_bytes())
     assert load_dataset("letter-HIGH").name == load_dataset("Letter-high").name == "Letter-high"

@@ -107,6 +107,12 @@ def _load_named(name: str, solve: bool) -> Dataset:
 def _download(name: str, folder: Path) -> Dataset:
     from gnnx.datasets.download import download
 
+    for listed in data_folders():
+        if not listed.exists():
+            raise InputError(
+                f"{name} was not found, and GNNX_DATA names {listed}, which does not exist. "
+                "Correct the variable, or unset it to download the set."
+            )
     archive = download(f"{catalogue.SITE}/{name}.zip", folder / f"{name}.zip", check_archive)
     return read_tu(archive)
 
