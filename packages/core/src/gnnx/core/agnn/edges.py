@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from gnnx.core.data import Frameworks
+from gnnx.core.errors import InputError
 from gnnx.core.neighbourhoods import Edges
 
 ATTACKER, ATTACKED, MUTUAL, SELF = range(4)
@@ -20,8 +21,15 @@ KINDS = len(FLAGS)
 def edges_of(frameworks: Frameworks) -> Edges:
     """The frameworks as one graph, with their arguments numbered consecutively."""
     nodes = int(frameworks.argument_offsets[-1])
-    starts = np.repeat(frameworks.argument_offsets[:-1], np.diff(frameworks.attack_offsets))
-    attacker, target = (frameworks.attacks[:, end] + starts.astype(np.int64) for end in (0, 1))
+    offsets, counts = (
+        frameworks.argument_offsets.astype(np.int64),
+        np.diff(frameworks.attack_offsets),
+    )
+    starts, stops = np.repeat(offsets[:-1], counts), np.repeat(offsets[1:], counts)
+    attacker, target = (frameworks.attacks[:, end] + starts for end in (0, 1))
+    # The kernels check no bounds.
+    if any(((ends < starts) | (ends >= stops)).any() for ends in (attacker, target)):
+        raise InputError("An attack names an argument that its framework does not have.")
     # One sort orders the edges by centre and brings the halves of a mutual attack together.
     keys = np.concatenate(
         [2 * (target * nodes + attacker) + ATTACKER, 2 * (attacker * nodes + target) + ATTACKED]

@@ -1,0 +1,104 @@
+"""Running a network on any number of frameworks of any size, in linear memory."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnx.core.agnn.blocks import Block, blocks_of, runs_of
+from gnnx.core.agnn.edges import edges_of, moved
+from gnnx.core.agnn.model import Network
+from gnnx.core.agnn.threads import Map, in_order, side_by_side
+from gnnx.core.arrays import Floats
+from gnnx.core.data import Frameworks
+from gnnx.core.errors import InputError
+from gnnx.core.neighbourhoods import Edges
+from gnnx.core.plugins import properties_of
+
+ATTACKS_PER_ARGUMENT = 64
+"""So many attacks count as one argument, in the sizes below."""
+
+BATCH = 512
+"""Arguments whose step stays in the cache."""
+
+BLOCK = 8192
+"""Arguments that a step of a larger framework takes at a time."""
+
+_GPU_SCALE = 16
+
+
+def infer(
+    network: Network,
+    frameworks: Frameworks,
+    steps: int,
+    *,
+    every_step: bool = False,
+    threads: int = 1,
+    bf16: bool = False,
+) -> Floats:
+    """Logits of `[arguments]`, or `[steps, arguments]`. A positive one means accepted."""
+    if steps < 1:
+        raise InputError(f"steps={steps}: the network needs at least one.")
+    offsets = frameworks.argument_offsets
+    logits = np.empty((steps if every_step else 1, offsets[-1]), np.float32)
+    sizes = offsets + frameworks.attack_offsets // ATTACKS_PER_ARGUMENT
+    batches = runs_of(sizes, BATCH if network.start.is_cpu else BATCH * _GPU_SCALE)
+    large = {batch for batch in batches if sizes[batch[1]] - sizes[batch[0]] > BLOCK}
+
+    def run(batch: tuple[int, int], each: Map = in_order) -> None:
+        out = torch.from_numpy(logits[:, offsets[batch[0]] : offsets[batch[1]]])
+        if out.shape[1]:
+            edges = edges_of(frameworks.select(np.arange(*batch)))
+            _propagate(network, edges, steps, out, each, bf16)
+
+    was_training, pure = network.training, properties_of(network).pure
+    network.eval()
+    try:
+        with side_by_side(threads if pure and network.start.is_cpu else 1) as each:
+            each(run, [batch for batch in batches if batch not in large])
+            for batch in large:
+                run(batch, each)
+    finally:
+        network.train(was_training)
+    return logits if every_step else logits[0]
+
+
+@torch.no_grad()
+def _propagate(
+    network: Network, edges: Edges, steps: int, out: Tensor, each: Map, bf16: bool
+) -> None:
+    """Fill `out` with the logits of as many of the last steps as it has rows."""
+    layers, device = network.fastest_layers(bf16), network.start.device
+    plugins = properties_of(network)
+    sizes = np.arange(edges.nodes + 1) + edges.offsets.numpy() // (2 * ATTACKS_PER_ARGUMENT)
+    runs = runs_of(sizes, BLOCK)
+
+    advance: Callable[[Tensor], Tensor]
+    if len(runs) == 1 or not plugins.pure:
+        edges = moved(edges, device)
+
+        def advance(states: Tensor) -> Tensor:
+            return network.step(layers, edges, states)
+    else:
+        blocks = [
+            Block(nodes, reads.to(device), moved(part, device))
+            for nodes, reads, part in blocks_of(edges, runs, plugins.reads_neighbour_size)
+        ]
+
+        def advance(states: Tensor) -> Tensor:
+            updated = torch.empty_like(states)
+
+            @torch.no_grad()  # each thread has its own mode
+            def update(block: Block) -> None:
+                read = states.index_select(0, block.reads)
+                updated[block.nodes] = network.step(layers, block.edges, read)
+
+            each(update, blocks)
+            return updated
+
+    states = network.start.repeat(edges.nodes, 1)
+    for row in range(len(out) - steps, len(out)):
+        states = advance(states)
+        for first, last in runs if row >= 0 else ():
+            out[row, first:last] = layers.read(states[first:last])

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+
+from gnnx.core import registry
+from gnnx.core.agnn import inference
+from gnnx.core.agnn.edges import edges_of
+from gnnx.core.agnn.inference import infer
+from gnnx.core.errors import InputError
+
+
+@pytest.fixture
+def tiny_blocks(monkeypatch):
+    monkeypatch.setattr(inference, "BATCH", 10)
+    monkeypatch.setattr(inference, "BLOCK", 16)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("attention", registry.names("attention"))
+@pytest.mark.parametrize("aggregator", registry.names("aggregator"))
+def test_batches_and_blocks_equal_the_formula(network, random_frameworks, aggregator, attention):
+    frameworks = random_frameworks(6, largest=60, density=0.06)
+    model = network(aggregator, attention=attention)
+    found = infer(model, frameworks, 3, every_step=True)
+    expected = model.double()(edges_of(frameworks), 3).detach()
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_the_plain_layers_run_in_blocks_too(network, random_frameworks):
+    frameworks, model = random_frameworks(3, largest=60, density=0.06), network("conv").double()
+    expected = model(edges_of(frameworks), 3)[-1].detach()
+    np.testing.assert_allclose(infer(model, frameworks, 3), expected, atol=1e-6)
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_threads_change_no_bit(network, random_frameworks):
+    frameworks, model = random_frameworks(20, largest=40), network("attention")
+    assert np.array_equal(infer(model, frameworks, 4), infer(model, frameworks, 4, threads=3))
+
+
+@pytest.mark.parametrize("aggregator", ["sum", "max", "attention", "conv"])
+def test_the_order_of_arguments_does_not_reach_the_model(network, packed, aggregator):
+    rng = np.random.default_rng(0)
+    attacks, renamed = np.argwhere(rng.random((20, 20)) < 0.15), rng.permutation(20)
+    both = packed([(20, attacks), (20, rng.permutation(renamed[attacks]))])
+    logits = infer(network(aggregator), both, 8)
+    np.testing.assert_allclose(logits[:20], logits[20:][renamed], atol=1e-5)
+
+
+def test_empty_frameworks_have_no_logits(network, packed):
+    model, empty = network("max"), packed([(0, [])])
+    assert infer(model, empty, 2).shape == (0,)
+    assert infer(model, empty.select(np.arange(0)), 2, every_step=True).shape == (2, 0)
+    assert infer(model, packed([(0, []), (2, []), (0, [])]), 2).shape == (2,)
+
+
+@pytest.mark.parametrize("attack", [(0, 2), (-1, 0)])
+def test_an_attack_out_of_range_is_refused(network, packed, attack):
+    with pytest.raises(InputError, match="does not have"):
+        infer(network("sum"), packed([(2, []), (2, [attack]), (2, [])]), 1)
+
+
+def test_inference_leaves_torch_and_the_network_as_they_were(network, random_frameworks):
+    model = network("sum")
+    torch.set_num_threads(2)
+    infer(model, random_frameworks(2), 1)
+    assert model.training
+    assert torch.get_num_threads() == 2
