@@ -2,7 +2,7 @@
 
 import typer
 
-from gnnx.cli import data, plugins, train, tune
+from gnnx.cli import data, evaluate, plugins, train, tune
 
 app = typer.Typer(
     help="Which neighbourhood aggregator should this graph neural network use?",
@@ -14,6 +14,7 @@ app = typer.Typer(
 )
 app.command("train")(train.train)
 app.command("tune")(tune.tune)
+app.command("eval")(evaluate.evaluate)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
 

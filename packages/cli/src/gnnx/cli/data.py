@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gnnx.cli import frameworks
 from gnnx.cli.conventions import Json, show, working
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def info(
     with working():
         from gnnx.datasets import describe, load_dataset
 
-        figures = describe(load_dataset(dataset))
+        figures = describe(load_dataset(dataset, solve=False))
 
     def render(console: "Console") -> None:
         from rich.table import Table
@@ -38,6 +39,10 @@ def info(
     show(as_json, figures, render)
 
 
+app.command()(frameworks.generate)
+app.command()(frameworks.label)
+
+
 def _written(value: Any) -> str:
     match value:
         case Mapping():
@@ -49,5 +54,5 @@ def _written(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:,.4g}"
+            return f"{value:,.4g}" if abs(value) < 1000 else f"{value:,.0f}"
     return str(value)

@@ -3,10 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import ray
 from ray import tune
+from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial as RayTrial
 
 from gnnx.core.data import Dataset
@@ -63,9 +67,12 @@ class _Relay(tune.Callback):
             self._ended(result["outcome"].pop())
 
     def on_trial_error(self, iteration: int, trials: Any, trial: RayTrial, **info: Any) -> None:
-        lines = str(trial.get_pickled_error() or "").strip().splitlines()
-        cause = f"The worker died, perhaps for lack of memory. {lines[-1] if lines else ''}"
-        self._ended(Outcome(trial.config["trial"], "failed", error=cause.strip()))
+        """A trial's own errors come back as outcomes, so this is its process failing."""
+        error = trial.get_pickled_error()
+        cause = "The worker died, perhaps for lack of memory."
+        if error and (lines := str(error).strip().splitlines()):
+            cause = f"The worker failed: {lines[-1]}"
+        self._ended(Outcome(trial.config["trial"], "failed", error=cause))
 
     def _progressed(self, part: Trial, epochs: int) -> None:
         running = self.running[part.number]
@@ -104,8 +111,12 @@ def dispatch(
     scratch: Path,
 ) -> None:
     relay = _Relay(trials, placement, on_outcome, on_progress)
-    resources = {"cpu": placement.threads, "gpu": placement.gpus_per_trial}
-    with warnings.catch_warnings():
+    # Ray's CPUs count workers, each of which has `placement.threads` cores.
+    resources = {"cpu": 1, "gpu": placement.gpus_per_trial}
+    # Tune gives its actors a runtime environment, which rules out the workers that Ray has
+    # started already, and costs every worker's imports a second time.
+    plain = patch.object(class_cache._ActorClassCache, "get", staticmethod(cache(ray.remote)))
+    with plain, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray(\..*)?$")
         tune.run(
             tune.with_parameters(Worker, dataset=dataset),

@@ -28,7 +28,9 @@ def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
         values["dataset"] = str(given) if is_name else _absolute(given)
     if values.get("splits") is not None:
         splits = read_splits(_text("splits", values["splits"]), len(dataset.data))
-        dataset, values["splits"] = replace(dataset, splits=splits), _absolute(values["splits"])
+        defaults = {key: value for key, value in dataset.defaults.items() if key != "folds"}
+        dataset = replace(dataset, splits=splits, defaults=defaults)
+        values["splits"] = _absolute(values["splits"])
     return values, dataset
 
 

@@ -1,6 +1,7 @@
 """What MLflow is told of a search: one parent run, and a child for each trial."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from gnnx.experiments.tracking import Entry, Tracker, versions
 
 class Logbook:
     def __init__(self, tracker: Tracker, identifier: str, search: Prepared, out: Path) -> None:
-        self._log = lambda entry: tracker.log(identifier, entry)
+        self._log = partial(tracker.log, identifier)
         self._name = f"tune {search.dataset.name}"
         self._metric = search.job.metric
         self._tags = {

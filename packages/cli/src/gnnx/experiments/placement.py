@@ -1,7 +1,7 @@
 """How trials share the machine. A request that it cannot meet is refused before Ray starts."""
 
 from dataclasses import dataclass
-from math import floor
+from math import ceil, floor
 
 from joblib import cpu_count
 
@@ -60,14 +60,14 @@ def place(
 
     slots = cpus // (threads or 1)
     if gpus:
-        parts = min(folds, max(1, gpus // trials))
+        parts = min(folds, ceil(gpus / trials))
         workers = min(slots, trials * parts)
         # Ray fills one card before the next, so too small a share would leave cards idle.
         per_card = min(MOST_TRIALS_PER_GPU, max(1, workers // gpus))
         share = gpus_per_trial or floor(1e4 / per_card) / 1e4
         workers = min(workers, gpus * floor(1 / share))
         return Placement(cpus, gpus, threads or 1, share, workers, parts)
-    parts = min(folds, max(1, slots // trials))
+    parts = min(folds, ceil(slots / trials))
     workers = min(slots, trials * parts)
     return Placement(cpus, 0, threads or cpus // workers, 0.0, workers, parts)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from random import Random
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, get_args
 
 from gnnx.core.errors import InputError, unknown
 
@@ -55,7 +55,7 @@ def read_range(key: str, value: Any) -> Range | None:
         raise InputError(f"{key}: {unknown('kind of range', str(written), KINDS)}")
     if fault := _fault(kind, values):
         raise InputError(f"{key}: {kind} {fault}, got {values!r}.")
-    return Range(cast(Kind, kind), tuple(values))
+    return Range(kind, tuple(values))
 
 
 def _fault(kind: str, values: Any) -> str | None:

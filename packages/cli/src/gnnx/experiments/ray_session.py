@@ -18,6 +18,8 @@ import psutil
 
 from gnnx.core.errors import InputError
 
+SCRATCH = "GNNX_RAY_SCRATCH"
+
 # Ray's sockets lie below its folder, and a socket's path holds 107 bytes.
 LONGEST_TEMPORARY_ROOT = 28
 
@@ -49,19 +51,22 @@ def local_ray(
 ) -> Iterator[Path]:
     """Run Ray for the length of the block, and yield a scratch folder that goes with it.
 
-    Workers start at once, with `environment`, and import the modules of `preload`.
+    A worker for each of `cpus` starts at once and imports the modules of `preload`. It has
+    `environment`, and finds the folder in the variable that `SCRATCH` names.
     """
     root = gettempdir() if len(os.fsencode(gettempdir())) <= LONGEST_TEMPORARY_ROOT else "/tmp"
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, {**(environment or {}), **_ENVIRONMENT}))
         import ray
-        from ray._private import node, ray_constants
+        from ray._private import node, ray_constants, worker
 
         if ray.is_initialized():
             raise InputError("gnnx starts a Ray of its own. Call ray.shutdown() first.")
         # The API server is the process that probes. The two monitors only cost time.
         for process in ("start_api_server", "start_monitor", "start_log_monitor"):
             stack.enter_context(patch.object(node.Node, process, lambda *_, **__: None))
+        # It prints Ray's account of a dead worker, which the trial's error gives already.
+        stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
@@ -69,6 +74,7 @@ def local_ray(
         folder = stack.enter_context(
             TemporaryDirectory(prefix="gnnx-", dir=root, ignore_cleanup_errors=True)
         )
+        os.environ[SCRATCH] = folder
         stack.callback(_stop, folder)
         ray.init(
             address="local",

@@ -1,11 +1,16 @@
 """Running trials on a local Ray."""
 
+import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 
 from gnnx.core.data import Dataset
 from gnnx.experiments.placement import Placement
 from gnnx.experiments.ray_session import local_ray
 from gnnx.experiments.trials import Outcome, Trial
+
+SECONDS_TO_PRELOAD = 30
+SECONDS_FOR_STRAGGLERS = 2
 
 
 def run_trials(
@@ -29,11 +34,19 @@ def run_trials(
         "OPENBLAS_NUM_THREADS": threads,
         "TUNE_MAX_PENDING_TRIALS_PG": str(placement.workers),
     }
-    # CUDA must not be touched before Ray has told a worker which card is its own.
-    preload = [] if placement.gpus else ["gnnx.experiments.worker"]
-    cpus = placement.workers * placement.threads
-    with local_ray(cpus, placement.gpus, preload, environment) as scratch:
+    preload = ["gnnx.experiments.preload"]
+    with local_ray(placement.workers, placement.gpus, preload, environment) as scratch:
         from gnnx.experiments.dispatch import dispatch
 
         warm_up()
+        _await_workers(scratch, placement.workers)
         dispatch(iter(trials), dataset, placement, on_outcome, on_progress, scratch)
+
+
+def _await_workers(scratch: Path, workers: int) -> None:
+    """Asked for a worker too soon, Ray starts another beside the one that is still importing."""
+    deadline = time.monotonic() + SECONDS_TO_PRELOAD
+    while (ready := len(list(scratch.glob("*.ready")))) < workers and time.monotonic() < deadline:
+        if ready:  # the rest are close behind, or Ray has not started them
+            deadline = min(deadline, time.monotonic() + SECONDS_FOR_STRAGGLERS)
+        time.sleep(0.02)

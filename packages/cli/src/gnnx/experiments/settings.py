@@ -31,7 +31,7 @@ class Settings:
             opening = re.match(
                 r"Unknown (?:key|option of \S+) '(.+?)'|(?:Unknown )?([\w.]+)", str(error)
             )
-            name = opening and (opening[1] or opening[2])
+            name = (opening[1] or opening[2]) if opening else ""
             for key in (name, *(f"{block}.{name}" for block in BLOCKS)):
                 if key in self.origins:
                     raise InputError(f"{self.origins[key]}: {error}") from None
@@ -67,6 +67,8 @@ def assignment(text: str) -> tuple[str, Any]:
         raise InputError(f"--set {text}: expected KEY=VALUE, such as --set epochs=50.")
     if _spelled(key) in PATHS and value != "null" and not value.startswith(("{", '"', "'")):
         return key, value
+    # YAML wants a space after the colon, which people leave out in a shell: lr={grid:[1,2]}
+    value = re.sub(r"^(\{\s*[\w-]+):(?=\S)", r"\1: ", value)
     return key, yaml_files.parse(value, f"--set {key}")[0]
 
 

@@ -16,7 +16,7 @@ from gnnx.experiments.ranges import Range, read_range
 from gnnx.experiments.settings import nested
 
 MOST_TRIALS = 10_000
-VARIANT = ("aggregator", "attention")
+VARIANT: tuple[registry.Kind, ...] = ("aggregator", "attention")
 
 # Trials that differed in these would be scored on different questions, or picked for their luck.
 _SCORING = ("dataset", "splits", "task", "protocol", "seed", "folds", "max_folds", "repeats")
@@ -96,7 +96,8 @@ class Space:
         """One trial's run. It goes without the options that belong to other variants' plugins."""
         settings = nested({**self.fixed, **values})
         if "options" in settings:
-            others, own = set(), set()
+            own: set[str] = set()
+            others: set[str] = set()
             for kind in VARIANT:
                 for name in self.ranges[kind].values if kind in self.ranges else ():
                     declared = option_schema(registry.load(kind, str(name))).model_fields

@@ -1,6 +1,7 @@
 """Searching a space with Ray Tune."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from gnnx.experiments.settings import Source, read_settings
 from gnnx.experiments.space import VARIANT, Values
 from gnnx.experiments.tracking import tracking
 from gnnx.experiments.trials import Outcome, Trial
+
+_SHAPE_KERNELS = (*VARIANT, "precision")
 
 
 def tune(
@@ -102,8 +105,13 @@ class _Searching:
 
     def _compile(self) -> None:
         """Once here, so that workers find the kernels in Numba's cache."""
-        if not self.search.placement.gpus:
-            self.search.job.compile()
+        if self.search.placement.gpus:
+            return
+        slots = (slot for study in self.search.studies for slot in study)
+        distinct = {repr([slot.values.get(key) for key in _SHAPE_KERNELS]): slot for slot in slots}
+        for slot in distinct.values():
+            with suppress(Exception):  # its trial will fail too, and say why
+                self.search.job_of(slot.values).compile()
 
     def _trials(self) -> Iterator[Trial | None]:
         space = self.search.space

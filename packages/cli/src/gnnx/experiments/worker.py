@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import ray
-import torch  # noqa: F401  (workers preload this module while Ray starts)
 from ray import tune
 
 from gnnx.core.data import Dataset

@@ -46,7 +46,7 @@ def dump(document: Mapping[str, Any]) -> str:
 
 def _survey(root: Node, origin: str) -> dict[str, int]:
     """Walk the document with its aliases expanded, before anything is built from it."""
-    lines = {}
+    lines: dict[str, int] = {}
     waiting: list[tuple[Node, str, int]] = [(root, "", 0)]
     for _ in range(MOST_VALUES):
         if not waiting:

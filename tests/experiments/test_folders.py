@@ -1,0 +1,53 @@
+import json
+
+import polars as pl
+import pytest
+
+from gnnx.core.errors import InputError
+from gnnx.experiments.folders import MANIFEST, claimed
+from gnnx.experiments.tables import write_table
+
+
+def claim(out, command="tune", resume=False):
+    with claimed(out, command, {"lr": 1}, resume) as identifier:
+        return identifier
+
+
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_folder_of_other_files_is_left_alone(tmp_path, resume):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(InputError, match="already holds files"):
+        claim(tmp_path, resume=resume)
+    with pytest.raises(InputError, match="is a file"):
+        claim(tmp_path / "thesis.tex", resume=resume)
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_a_run_is_entered_again_only_to_resume_it(tmp_path):
+    identifier = claim(tmp_path)
+    with pytest.raises(InputError, match="--resume"):
+        claim(tmp_path)
+    with pytest.raises(InputError, match="made by gnnx tune"):
+        claim(tmp_path, "train", resume=True)
+    assert claim(tmp_path, resume=True) == identifier
+
+
+def test_two_commands_cannot_share_a_folder(tmp_path):
+    with claimed(tmp_path, "tune", {"lr": 1}), pytest.raises(InputError, match="Another gnnx"):
+        claim(tmp_path, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(json.dumps({"format_version": 2}), "run format 2"), ("{", "damaged")]
+)
+def test_a_newer_or_damaged_folder_is_refused(tmp_path, content, message):
+    (tmp_path / MANIFEST).write_text(content)
+    with pytest.raises(InputError, match=message):
+        claim(tmp_path, resume=True)
+
+
+def test_text_in_a_csv_is_no_formula(tmp_path):
+    table = pl.DataFrame({"name": ["=1+1", "a=b"], "score": [-0.5, 1.0]})
+    write_table(table, tmp_path / "table")
+    assert (tmp_path / "table.csv").read_text() == "name,score\n'=1+1,-0.5\na=b,1.0\n"
+    assert pl.read_parquet(tmp_path / "table.parquet").equals(table)

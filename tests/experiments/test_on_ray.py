@@ -1,0 +1,174 @@
+"""Real Ray and real MLflow, in a network namespace that has only loopback where one can be had."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from functools import cache
+
+import polars as pl
+import psutil
+import pytest
+
+from gnnx.experiments import train
+
+GNNX = [sys.executable, "-c", "from gnnx.cli.app import main; main()"]
+SMALL = {"epochs": 2, "layers": 2, "folds": 2}
+
+
+@cache
+def isolated():
+    prefix = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    works = shutil.which("unshare") and not subprocess.run([*prefix, "true"]).returncode
+    return prefix if works else []
+
+
+@pytest.fixture
+def start(tmp_path, plugins):
+    """Start a command as a user would: MLflow's telemetry hides when it sees pytest or CI."""
+    for name in ("home", "meeting"):
+        (tmp_path / name).mkdir()
+    kept = ("PATH", "GNNX_", "NUMBA_", "PYTHON")
+    environment = {key: value for key, value in os.environ.items() if key.startswith(kept)} | {
+        "HOME": str(tmp_path / "home"),
+        "MEETING": str(tmp_path / "meeting"),
+        "PYTHONPATH": os.pathsep.join([str(plugins), *filter(None, [os.getenv("PYTHONPATH")])]),
+    }
+    started = []
+
+    def start(*command, **variables):
+        process = subprocess.Popen(
+            [*isolated(), *command],
+            cwd=tmp_path,
+            env=environment | variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+
+
+def tune_command(folder, *aggregators):
+    space = {"dataset": "cardinality", "aggregator": {"grid": aggregators}, **SMALL}
+    (folder / "a space.yaml").write_text(json.dumps(space))
+    return ["tune", "--space", "a space.yaml", "--out", "out"]
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(folder / "mlflow.db")) as database:
+        return database.execute(sql).fetchall()
+
+
+def test_nothing_leaves_loopback(tmp_path, start):
+    if not (isolated() and shutil.which("strace")):
+        pytest.skip("needs network namespaces and strace")
+    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
+    strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", calls, "-o", "trace"]
+    process = start(*strace, *GNNX, *tune_command(tmp_path, "sum"))
+    _, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    assert len(query(tmp_path, "select * from runs")) == 2
+
+    trace = (tmp_path / "trace").read_text()
+    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(.+?)"', trace))
+    assert addresses
+    assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    assert "htons(53)" not in trace
+    assert not list((tmp_path / "home").glob("*ray*"))
+
+
+def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, start):
+    process = start(*GNNX, *tune_command(tmp_path, "dies", "sum", "raises", "mean"), "--json")
+    output, errors = process.communicate(timeout=600)
+    assert process.returncode == 1, errors
+    assert all(re.match(r" *\d/4  #\d|4 trials", line) for line in errors.splitlines()), errors
+
+    result = json.loads(output)
+    trials = result["trials"]
+    assert [trial["status"] for trial in trials] == ["failed", "finished", "failed", "finished"]
+    assert "worker died" in trials[0]["error"]
+    assert result["tracking_uri"] == f"sqlite:///{tmp_path}/mlflow.db"
+    alone = train(aggregator="sum", progress=False, **SMALL)
+    assert result["best"]["config"] == trials[1]["config"] == alone.config
+    assert result["best"]["validation_score"] == alone.validation_score
+    assert result["best"]["test_score"] == alone.test_score
+
+    assert query(tmp_path, "select name, status from runs order by name") == [
+        ("#0 dies", "FAILED"),
+        ("#1 sum", "FINISHED"),
+        ("#2 raises", "FAILED"),
+        ("#3 mean", "FINISHED"),
+        ("tune cardinality", "FAILED"),
+    ]
+
+    def logged(table):
+        sql = f"select key, value from {table} join runs using (run_uuid) where name = '#1 sum'"
+        return query(tmp_path, sql)
+
+    [(parent,)] = query(tmp_path, "select run_uuid from runs where name like 'tune%'")
+    assert dict(logged("tags"))["mlflow.parentRunId"] == parent
+    assert {"dataset_hash", "version.torch", "version.gnnx"} <= dict(logged("tags")).keys()
+    assert dict(logged("params"))["aggregator"] == "sum"
+    curve = [value for key, value in logged("metrics") if key == "train_loss"]
+    means = alone.epochs.group_by("epoch").mean()["train_loss"]
+    assert sorted(curve) == pytest.approx(sorted(means))
+
+
+def test_ctrl_c_leaves_no_process_and_the_printed_command_resumes(tmp_path, start):
+    process = start(*GNNX, *tune_command(tmp_path, "sum", "waits"), EXPECTED="99")
+    first = tmp_path / "out/trials/0000.json"
+    while not (first.exists() and any((tmp_path / "meeting").iterdir())):
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.1)
+    kept, descendants = first.read_bytes(), psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGINT)
+    _, errors = process.communicate(timeout=60)
+    assert process.returncode == 130, errors
+    _, alive = psutil.wait_procs(descendants, timeout=0.5)
+    assert not [left for left in alive if left.status() != psutil.STATUS_ZOMBIE]
+
+    program, *arguments = shlex.split(errors.splitlines()[-1])
+    assert program == "gnnx"
+    process = start(*GNNX, *arguments, EXPECTED="0")
+    output, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    assert "baseline: majority class" in output
+    assert "mlflow ui --backend-store-uri" in output
+    assert first.read_bytes() == kept
+    assert pl.read_csv(tmp_path / "out/trials.csv")["status"].to_list() == ["finished"] * 2
+    assert query(tmp_path, "select status from runs") == [("FINISHED",)] * 3
+    assert len(query(tmp_path, "select * from metrics where key = 'train_loss'")) == 2 * 2
+
+
+ON_GPUS = f"""
+import json
+from gnnx.datasets import load_dataset
+from gnnx.experiments import placement
+from gnnx.experiments.runner import run_trials
+from gnnx.experiments.trials import Trial
+
+placement.cpu_count, placement.visible_gpus = lambda: 4, lambda: 2
+trials = [Trial(i, {{"aggregator": "waits", "device": "cpu", **{SMALL}}}) for i in range(4)]
+report = lambda outcome: print(json.dumps([outcome.status, outcome.gpu]))
+run_trials(trials, load_dataset("cardinality"), placement.place(4), report)
+"""
+
+
+def test_trials_run_two_to_a_card_on_every_logical_gpu(tmp_path, start):
+    output, errors = start(sys.executable, "-c", ON_GPUS, EXPECTED="4").communicate(timeout=600)
+    outcomes = sorted(map(json.loads, output.splitlines()))
+    assert outcomes == [["finished", card] for card in "0011"], errors
+    assert sorted(path.read_text() for path in (tmp_path / "meeting").iterdir()) == list("0011")
