@@ -1,7 +1,6 @@
 """Framework files: apx, tgf and `p af`, plain or gzipped."""
 
 import gzip
-import re
 import zlib
 from io import TextIOWrapper
 from os import PathLike, getpid
@@ -17,6 +16,8 @@ FORMATS: dict[str, Format] = {".apx": "apx", ".tgf": "tgf", ".af": "af", ".i23":
 PARSERS = {"apx": apx.parse, "tgf": tgf.parse, "af": paf.parse}
 WRITERS = {"apx": apx.lines, "tgf": tgf.lines, "af": paf.lines}
 MAX_BYTES = 2**30
+# Signs of UTF-16, or of files joined together. They would become invisible parts of names.
+NEVER_IN_TEXT = "\0\ufeff"
 
 
 def format_of(path: Path) -> Format | None:
@@ -38,14 +39,8 @@ def read_framework(path: str | PathLike[str], format: Format | None = None) -> F
     parse = PARSERS[format or _required_format(path)]
     try:
         text = _read_text(path)
-        if (
-            control := re.search(r"[\x00\ufeff]", text)
-            if "\0" in text or "\ufeff" in text
-            else None
-        ):
-            raise ParseError(
-                text, control.start(), "a stray control character; expected UTF-8 text"
-            )
+        for mark in filter(text.__contains__, NEVER_IN_TEXT):
+            raise ParseError(text, text.index(mark), f"a stray {mark!r}; expected plain UTF-8 text")
         return parse(text)
     except ParseError as error:
         raise FrameworkError(f"{path}, line {error.line}: {error}.") from None
@@ -59,7 +54,10 @@ def read_framework(path: str | PathLike[str], format: Format | None = None) -> F
 def write_framework(framework: Framework, path: str | PathLike[str]) -> None:
     """Write the format that the extension names. The file appears whole or not at all."""
     path = Path(path)
-    content = "".join(WRITERS[_required_format(path)](framework)).encode()
+    text = "".join(WRITERS[_required_format(path)](framework))
+    for mark in filter(text.__contains__, NEVER_IN_TEXT):
+        raise FrameworkError(f"no file can hold a name with {mark!r}")
+    content = text.encode()
     if _is_zipped(path):
         content = gzip.compress(content, compresslevel=6, mtime=0)
     partial = path.with_name(f".{path.name}.{getpid()}.partial")

@@ -13,11 +13,12 @@ from gnnx.argumentation.framework import Framework, FrameworkError
 
 BARE = r"""[^\s(),"'%][^\s(),"%]*+"""
 NAME = rf"""\s*+({BARE}|"[^"\n]++"|'[^'\n]++')\s*+"""
+# Comments are those of clingo and of Prolog. A line that opens with `%**` is a banner.
 FACT = re.compile(
     rf"""\s*+(?:
         att\s*+\({NAME},{NAME}\)\s*+\.
       | arg\s*+\({NAME}\)\s*+\.
-      | %\*(?s:.*?)\*% | /\*(?s:.*?)\*/ | (?!%\*|/\*)[%/\#].*+ | \Z
+      | %\*(?!\*)(?s:.*?)\*% | /\*(?s:.*?)\*/ | (?!%\*(?!\*)|/\*)[%/\#].*+ | \Z
       | (\S)
     )""",
     re.VERBOSE | re.IGNORECASE,

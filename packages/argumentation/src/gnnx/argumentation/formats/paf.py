@@ -10,12 +10,13 @@ from gnnx.argumentation.formats.faults import ParseError, unexpected
 from gnnx.argumentation.framework import MAX_ARGUMENTS, Framework
 
 GAP = r"(?:\s++|#.*+)*+"
-END = r"[ \t]*+(?=[\n#]|\Z)"
+SPACE = r"[^\S\n]"
+END = rf"{SPACE}*+(?=[\n#]|\Z)"
 NUMBER = r"[0-9]{1,18}+"
-LEAD = re.compile(GAP, re.ASCII)
-HEADER = re.compile(rf"p[ \t]++af[ \t]++({NUMBER}){END}", re.IGNORECASE)
-ATTACKS = re.compile(rf"{GAP}(?:{NUMBER}[ \t]++{NUMBER}{END}{GAP})*+", re.ASCII)
-COMMENT = re.compile(r"#.*+")
+LEAD = re.compile(GAP)
+HEADER = re.compile(rf"p{SPACE}++af{SPACE}++({NUMBER}){END}", re.IGNORECASE)
+ATTACKS = re.compile(rf"{GAP}(?:{NUMBER}{SPACE}++{NUMBER}{END}{GAP})*+")
+NOT_FOR_NUMPY = re.compile(r"#.*+|[^0-9 \n]")
 
 
 def parse(text: str) -> Framework:
@@ -29,7 +30,9 @@ def parse(text: str) -> Framework:
     valid_to = _end_of(ATTACKS, text, header.end())
     if valid_to < len(text):
         raise unexpected(text, valid_to, "two argument numbers")
-    ends = np.fromstring(COMMENT.sub("", text[header.end() :]).strip(), dtype=np.int64, sep=" ")
+    ends = np.fromstring(
+        NOT_FOR_NUMPY.sub(" ", text[header.end() :]).strip(), dtype=np.int64, sep=" "
+    )
     outside = (ends < 1) | (ends > size)
     if outside.any():
         numbers = re.compile(rf"#.*+|({NUMBER})").finditer(text, header.end())

@@ -10,10 +10,13 @@ from gnnx.argumentation.formats.faults import ParseError, quoted, unexpected
 from gnnx.argumentation.framework import Framework, FrameworkError
 
 SEPARATOR = re.compile(r"^[^\S\n]*+#[^\S\n]*+$", re.MULTILINE)
+APX_FACT = re.compile(r"\s*+(?:arg|att)\([^)\n]*+\)\.")
 ROW = re.compile(r"(\S++)[^\S\n]*+(\S*+).*+")
 
 
 def parse(text: str) -> Framework:
+    if fact := APX_FACT.match(text):
+        raise ParseError(text, fact.end(), "this is an apx fact. Name the file .apx")
     separator = SEPARATOR.search(text)
     start, end = separator.span() if separator else (len(text), len(text))
     positions: dict[str, int] = {}
