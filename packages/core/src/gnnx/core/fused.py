@@ -11,6 +11,8 @@ from gnnx.core import primitives
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
 from gnnx.core.primitives import Adjacency, Primitive
 
+NO_SHARE = torch.from_numpy(primitives.NOTHING)
+
 
 def neighbourhoods(edges: Edges, states: Tensor) -> Neighbourhoods:
     """The fastest neighbourhoods for these states' device and type."""
@@ -30,21 +32,24 @@ class FusedNeighbourhoods(Neighbourhoods):
         return self._apply(primitives.pair_linear, (self.neighbours, u, v), self.adjacency)
 
     def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
-        return self._apply(primitives.pair_dot, (a, b), self.adjacency, len(self.neighbours))
+        return self._apply(primitives.pair_dot, (a, b), self.adjacency, self.neighbours)
 
     def max(self) -> Tensor:
-        graph = self.adjacency
-        return self._apply(primitives.highest, (self.neighbours,), graph.offsets, graph.source)
+        return self._apply(primitives.highest, (self.neighbours,), self.adjacency)
 
     def softmax(self, scores: Tensor) -> Tensor:
-        graph = self.adjacency
-        return self._apply(primitives.softmax, (scores,), graph.index, len(graph.centre))
+        return self._apply(primitives.softmax, (scores,), self.adjacency)
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
-        where = self.adjacency.offsets, self.adjacency.source
+        states, graph = self.neighbours, self.adjacency
         if weights is None:
-            return self._apply(primitives.plain_sum, (self.neighbours,), *where)
-        return self._apply(primitives.weighted_sum, (self.neighbours, weights), *where)
+            return self._apply(primitives.plain_sum, (states,), graph)
+        if weights.requires_grad:
+            return self._apply(primitives.weighted_sum, (states, weights, NO_SHARE), graph)
+        return self._apply(primitives.fixed_sum, (states,), self._fixed(weights), graph)
+
+    def _fixed(self, weights: Tensor) -> Any:
+        return weights.float().contiguous().numpy()
 
     def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
         return differentiable(primitive, inputs, *constants)
@@ -61,7 +66,8 @@ class _Node(torch.autograd.Function):
     def forward(ctx: Any, primitive: Primitive, constants: Any, *inputs: Tensor) -> Tensor:
         out, ctx.add_gradients = primitive(*(x.numpy() for x in inputs), *constants)
         ctx.save_for_backward(*inputs)  # so that torch notices if one is changed in place
-        return torch.from_numpy(out)
+        # A copy, because `backward` may read the result, and a plugin may change it.
+        return torch.from_numpy(out).clone()
 
     @staticmethod
     @once_differentiable

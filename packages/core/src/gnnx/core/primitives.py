@@ -1,8 +1,8 @@
 """Differentiable operations on float32 arrays, over the CPU kernels.
 
 A primitive takes its differentiable inputs and then its constants, and returns its result with a
-function `backward(grad, *gradients)`. That adds to one gradient for each differentiable input, and
-may overwrite `grad`. Both torch's autograd (`fused`) and the trainer's tape (`tape`) run them.
+function `backward(grad, *gradients)`. That adds to one gradient for each differentiable input.
+Both torch's autograd (`fused`) and a traced program (`tracing`) run them.
 The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
 
@@ -10,14 +10,16 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import edges, products, rows
+from gnnx.core.kernels import edges, norm, products, rows, scores
 
 Result = tuple[Floats, Callable[..., None]]
 Primitive = Callable[..., Result]
 
-_NO_BIAS = np.zeros(0, np.float32)
+NOTHING = np.zeros(0, np.float32)
+"""A bias or a share that is absent."""
 _ONE = np.ones((1, 1), np.float32)
 
 
@@ -29,62 +31,92 @@ class Adjacency(NamedTuple):
     source: Ints
     centre: Ints
 
+    @property
+    def size(self) -> Floats:
+        return (self.offsets[1:] - self.offsets[:-1]).astype(np.float32)
 
-def plain_sum(x: Floats, offsets: Ints, source: Ints) -> Result:
+
+def centres(x: Floats, graph: Adjacency) -> Result:
+    return plain_sum(x, graph._replace(offsets=np.arange(len(graph.offsets)), source=graph.centre))
+
+
+def plain_sum(x: Floats, graph: Adjacency) -> Result:
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.plain_sum_backward(grad, offsets, source, d_x)
+        edges.plain_sum_backward(grad, graph.offsets, graph.source, d_x)
 
-    return edges.plain_sum(x, offsets, source), backward
-
-
-def weighted_sum(x: Floats, weights: Floats, offsets: Ints, source: Ints) -> Result:
-    w = _per_edge(weights, source, "weights")
-    if x.shape[1] % w.shape[1]:
-        raise ValueError(f"{w.shape[1]} heads do not divide a width of {x.shape[1]}")
-
-    def backward(grad: Floats, d_x: Floats, d_weights: Floats) -> None:
-        edges.weighted_sum_backward(grad, x, w, offsets, source, d_x, d_weights.reshape(w.shape))
-
-    return edges.weighted_sum(x, w, offsets, source), backward
+    return edges.plain_sum(x, graph.offsets, graph.source), backward
 
 
-def highest(x: Floats, offsets: Ints, source: Ints) -> Result:
-    out = edges.highest(x, offsets, source)
+def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) -> Result:
+    """`sum(weights) + share * sum()`, for a share of `[width]`, `[1]` or `[0]`."""
+    w, width = _per_edge(weights, graph, "weights", x.shape[1]), x.shape[1]
+    if len(share) not in (0, 1, width):
+        raise ValueError(f"expected a factor of [{width}], got {list(share.shape)}")
+    shares = share.repeat(width) if len(share) == 1 else share
+    operands = x, w, shares, graph.offsets, graph.source
+
+    def backward(grad: Floats, d_x: Floats, d_weights: Floats, d_share: Floats) -> None:
+        d_shares = d_share if shares is share else np.zeros(width, np.float32)
+        edges.weighted_sum_backward(grad, *operands, d_x, d_weights.reshape(w.shape), d_shares)
+        if shares is not share:
+            rows.combine_backward(d_shares[None], _ONE, d_share[None])
+
+    return edges.weighted_sum(*operands), backward
+
+
+def fixed_sum(x: Floats, weights: Floats, graph: Adjacency) -> Result:
+    """`sum(weights)`, for weights that need no gradient."""
+    w = _per_edge(weights, graph, "weights", x.shape[1])
+    return pool(x, w, graph.offsets, graph.source)
+
+
+def pool(x: Floats, weights: Floats, offsets: Ints, source: Ints) -> Result:
+    def backward(grad: Floats, d_x: Floats) -> None:
+        edges.spread(grad, weights, offsets, source, d_x)
+
+    return edges.weighted_sum(x, weights, NOTHING, offsets, source), backward
+
+
+def highest(x: Floats, graph: Adjacency) -> Result:
+    out = edges.highest(x, graph.offsets, graph.source)
 
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.highest_backward(grad, x, out, offsets, source, d_x)
+        edges.highest_backward(grad, x, out, graph.offsets, graph.source, d_x)
 
-    return out.copy(), backward
-
-
-def softmax(scores: Floats, index: Ints, nodes: int) -> Result:
-    w = edges.softmax(_per_edge(scores, index, "scores"), index, nodes)
-
-    def backward(grad: Floats, d_scores: Floats) -> None:
-        edges.softmax_backward(grad.reshape(w.shape), w, index, nodes, d_scores.reshape(w.shape))
-
-    return w.reshape(scores.shape).copy(), backward
+    return out, backward
 
 
-def pair_linear(x: Floats, u: Floats, v: Floats, graph: Adjacency) -> Result:
+def softmax(values: Floats, graph: Adjacency) -> Result:
+    offsets = graph.offsets
+    w = scores.softmax(_per_edge(values, graph, "scores"), offsets)
+
+    def backward(grad: Floats, d_values: Floats) -> None:
+        scores.softmax_backward(grad.reshape(w.shape), w, offsets, d_values.reshape(w.shape))
+
+    return w.reshape(values.shape), backward
+
+
+def pair_linear(x: Floats, u: Floats, v: Floats, graph: Adjacency, slope: float = 1.0) -> Result:
+    """Followed by a LeakyReLU of that slope."""
     if u.shape != v.shape or u.ndim not in (1, 2) or len(u) != x.shape[1]:
         raise ValueError(
             f"expected u and v of [{x.shape[1]}] or [{x.shape[1]}, heads], "
             f"got {list(u.shape)} and {list(v.shape)}"
         )
     shape = len(u), -1
-    operands = x, u.reshape(shape), v.reshape(shape), graph.centre, graph.index, graph.source
-    out = edges.pair_linear(*operands)
+    operands = x, u.reshape(shape), v.reshape(shape), graph.centre, graph.index, graph.source, slope
+    out = scores.pair_linear(*operands)
 
     def backward(grad: Floats, d_x: Floats, d_u: Floats, d_v: Floats) -> None:
-        edges.pair_linear_backward(
-            grad.reshape(out.shape), *operands, d_x, d_u.reshape(shape), d_v.reshape(shape)
+        scores.pair_linear_backward(
+            grad.reshape(out.shape), out, *operands, d_x, d_u.reshape(shape), d_v.reshape(shape)
         )
 
-    return out.reshape(len(out), *u.shape[1:]), backward
+    return (out if u.ndim == 2 else out[:, 0]), backward
 
 
-def pair_dot(a: Floats, b: Floats, graph: Adjacency, sources: int) -> Result:
+def pair_dot(a: Floats, b: Floats, graph: Adjacency, states: Floats) -> Result:
+    sources = len(states)
     if a.ndim != 2 or len(a) != len(graph.centre) or b.shape != (sources, a.shape[1]):
         raise ValueError(
             f"expected a of [{len(graph.centre)}, n] and b of [{sources}, n], "
@@ -92,23 +124,23 @@ def pair_dot(a: Floats, b: Floats, graph: Adjacency, sources: int) -> Result:
         )
 
     def backward(grad: Floats, d_a: Floats, d_b: Floats) -> None:
-        edges.pair_dot_backward(grad, a, b, graph.offsets, graph.source, d_a, d_b)
+        scores.pair_dot_backward(grad, a, b, graph.offsets, graph.source, d_a, d_b)
 
-    return edges.pair_dot(a, b, graph.index, graph.source), backward
+    return scores.pair_dot(a, b, graph.index, graph.source), backward
 
 
 def combine(a: Floats, b: Floats, multiply: bool) -> Result:
     """a × b or a + b, for up to two axes, with broadcasting."""
     shape = a.shape if a.shape == b.shape else np.broadcast(a, b).shape
     x, y = _as_matrix(a), _as_matrix(b)
-    grid = (1, 1, *shape)[-2:]
+    grid = (1,) * (2 - len(shape)) + shape
 
     def backward(grad: Floats, d_a: Floats, d_b: Floats) -> None:
         grad = grad.reshape(grid)
         rows.combine_backward(grad, y if multiply else _ONE, d_a.reshape(x.shape))
         rows.combine_backward(grad, x if multiply else _ONE, d_b.reshape(y.shape))
 
-    return rows.combine(x, y, grid[0], grid[1], multiply).reshape(shape), backward
+    return rows.combine(x, y, *grid, multiply).reshape(shape), backward
 
 
 def leaky_relu(x: Floats, slope: float) -> Result:
@@ -118,26 +150,36 @@ def leaky_relu(x: Floats, slope: float) -> Result:
     return rows.leaky_relu(x.ravel(), slope).reshape(x.shape), backward
 
 
+def dropout(x: Floats, p: float) -> Result:
+    kept = (torch.rand(x.shape).numpy() >= p) * np.float32(1 / (1 - p))
+
+    def backward(grad: Floats, d_x: Floats) -> None:
+        d_x += grad * kept
+
+    return x * kept, backward
+
+
 def matmul(a: Floats, b: Floats) -> Result:
-    _check_product(a, b.shape[0])
+    inner, _ = b.shape
+    _check_product(a, inner)
 
     def backward(grad: Floats, d_a: Floats, d_b: Floats) -> None:
         products.add_product(grad, products.transposed(b), d_a)
         products.add_transposed_product(a, grad, d_b)
 
-    return products.product(a, b, _NO_BIAS, -np.inf), backward
+    return products.product(a, b, NOTHING, -np.inf), backward
 
 
-def linear(x: Floats, weight: Floats, bias: Floats, floor: float = -np.inf) -> Result:
-    """max(x Wᵀ + b, floor). The gradient through the floor is left to the caller."""
-    _check_product(x, weight.shape[1])
+def linear(x: Floats, weight: Floats, bias: Floats) -> Result:
+    _, inner = weight.shape
+    _check_product(x, inner)
 
     def backward(grad: Floats, d_x: Floats, d_weight: Floats, d_bias: Floats) -> None:
         products.add_product(grad, weight, d_x)
         products.add_transposed_product(grad, x, d_weight)
         rows.add_column_sums(grad, d_bias)
 
-    return products.product(x, products.transposed(weight), bias, floor), backward
+    return products.product(x, products.transposed(weight), bias, -np.inf), backward
 
 
 def linear_relu_norm(
@@ -149,28 +191,16 @@ def linear_relu_norm(
     counts: Floats,
     running: Floats,
     training: bool,
-    momentum: float,
-    eps: float,
 ) -> Result:
     """See `gnnx.core.cpan.norm`. Only training has a gradient."""
-    active, linear_backward = linear(x, weight, bias, 0.0)
-    statistics = rows.moments(active, counts) if training else running
-    if training:
-        rows.track_moments(statistics, counts, momentum, running)
+    _check_product(x, weight.shape[1])
+    out, active, moments = norm.forward(x, weight, bias, scale, shift, counts, running, training)
 
-    def backward(
-        grad: Floats,
-        d_x: Floats,
-        d_weight: Floats,
-        d_bias: Floats,
-        d_scale: Floats,
-        d_shift: Floats,
-    ) -> None:
+    def backward(grad: Floats, *gradients: Floats) -> None:
         assert training
-        rows.relu_normalise_backward(grad, active, counts, statistics, scale, eps, d_scale, d_shift)
-        linear_backward(grad, d_x, d_weight, d_bias)
+        norm.backward(grad, x, weight, scale, counts, active, moments, *gradients)
 
-    return rows.normalise(active, statistics, scale, shift, eps), backward
+    return out, backward
 
 
 def side_by_side(*parts: Floats) -> Result:
@@ -186,15 +216,18 @@ def _as_matrix(a: Floats) -> Floats:
     return a if a.ndim == 2 else a.reshape(1, a.size)
 
 
-def _per_edge(values: Floats, source: Ints, what: str) -> Floats:
-    if values.ndim not in (1, 2) or len(values) != len(source):
+def _per_edge(values: Floats, graph: Adjacency, what: str, width: int = 0) -> Floats:
+    count = len(graph.source)
+    if values.shape == (count,):
+        return values.reshape(count, 1)
+    if values.ndim != 2 or len(values) != count or width % values.shape[1]:
         raise ValueError(
-            f"expected {what} of [{len(source)}] or [{len(source)}, heads], one row for each edge, "
-            f"got {list(values.shape)}"
+            f"expected {what} of [edges] or [edges, heads], for {count} edges and heads that "
+            f"divide the width, got {list(values.shape)}"
         )
-    return values if values.ndim == 2 else values.reshape(-1, 1)
+    return values
 
 
 def _check_product(a: Floats, inner: int) -> None:
-    if a.shape[1] != inner:
+    if a.shape[1:] != (inner,):
         raise ValueError(f"expected rows of width {inner}, got {list(a.shape)}")

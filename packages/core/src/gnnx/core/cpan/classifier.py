@@ -13,7 +13,7 @@ from torch import Tensor
 from gnnx.core.arrays import Floats
 from gnnx.core.cpan.colours import Colouring, colour
 from gnnx.core.cpan.features import Encoding
-from gnnx.core.cpan.learners import TapeLearner
+from gnnx.core.cpan.learners import TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.errors import InputError
@@ -48,7 +48,7 @@ class Classifier:
         """`[graphs, classes]`, in the order of `blueprint.classes`."""
         encoding, layers = self.blueprint.encoding, self.blueprint.run.layers
         colouring = colour_for(properties_of(self.model), graphs, encoding, layers)
-        (logits,) = TapeLearner(self.model, graphs, colouring).logits([np.arange(len(graphs))])
+        (logits,) = TracedLearner(self.model, graphs, colouring).logits([np.arange(len(graphs))])
         return torch.from_numpy(logits).softmax(1).numpy()
 
 

@@ -24,14 +24,13 @@ class Level(NamedTuple):
     """The colours of one depth.
 
     size: `[colours]`, the cardinality of a colour's neighbourhood.
-    offsets, source, centre: Its members and its centre, as colours of the depth before.
+    offsets, source: Its members, the centre first, as colours of the depth before.
     graph_offsets, colours, counts: The colours in each graph, and how many nodes have each.
     """
 
     size: Ints
     offsets: Ints
     source: Ints
-    centre: Ints
     graph_offsets: Ints
     colours: Ints
     counts: Ints
@@ -57,7 +56,6 @@ def colour(
             size[examples],
             offsets_of(size[examples]),
             before[members[spans(offsets, examples)]],
-            before[examples],
             *_tally(colours, node_offsets, len(examples)),
         )
 

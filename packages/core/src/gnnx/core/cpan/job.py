@@ -14,7 +14,7 @@ from gnnx.core.cpan.classifier import Blueprint, colour_for
 from gnnx.core.cpan.colours import closed_neighbourhoods
 from gnnx.core.cpan.features import available_features, check_features, encoding_of
 from gnnx.core.cpan.folds import draw_folds
-from gnnx.core.cpan.learners import Learner, TapeLearner
+from gnnx.core.cpan.learners import Learner, TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.stacked import Resident, StackedLearner
 from gnnx.core.cpan.trainer import seed_of, train_epochs
@@ -125,7 +125,7 @@ class GraphJob:
             network = self._build(blueprint, fold)
             plugins, encoding = properties_of(network), blueprint.encoding
             colouring = _colouring(plugins, self.graphs, encoding, self.run.layers)
-            learner = TapeLearner(network, self.graphs, colouring)
+            learner = TracedLearner(network, self.graphs, colouring)
             self._fit([fold], [blueprint], learner, report, models)
 
     def _blueprint(self, fold: Fold) -> Blueprint:

@@ -1,25 +1,27 @@
 """The steps of training and inference on the CPU, one model at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.cpan.batches import Batcher, ColourBatch
+from gnnx.core.cpan.batches import Batcher, SymbolicBatch
 from gnnx.core.cpan.colours import Colouring
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
-from gnnx.core.tape import Tape
-from gnnx.core.traced import is_traceable
+from gnnx.core.tracing.aggregation import is_traceable
+from gnnx.core.tracing.program import Program
 
 _NODES_AT_ONCE = 8192
 """About how many nodes a batch holds at inference, so that its states stay in the cache."""
+_BATCHES_KEPT = 64
+"""A part that is scored in fewer batches keeps them for the next epoch."""
 
 
 class Learner(Protocol):
@@ -34,42 +36,52 @@ class Learner(Protocol):
         """A copy of that model's `state_dict`."""
 
 
-class TapeLearner:
+class TracedLearner:
     def __init__(self, model: CPAN, graphs: Graphs, colouring: Colouring) -> None:
-        self._model, self._adam = model, FlatAdam(model)
+        self._model, self._adam, self._batcher = model, FlatAdam(model), Batcher(colouring)
         self._targets, self._nodes = graphs.targets.astype(np.int64), np.diff(graphs.node_offsets)
-        self._tape = Tape(model.parameters())
-        aggregators = [model.get_submodule(f"layers.{i}") for i in range(len(model.layers))]
-        traced = [is_traceable(layer.aggregator, layer.width) for layer in aggregators]  # type: ignore[arg-type]
-        self._batcher = Batcher(colouring, self._tape, traced)
-        self._scored: dict[bytes, list[ColourBatch]] = {}
+        self._training, self._inference = trace(model, colouring)
+        self._modules = list(model.modules())
+        self._scored: dict[bytes, list[list[Any]]] = {}
 
     def train(self, batches: Sequence[Sequence[Ints]], rates: Rates) -> list[tuple[float, float]]:
-        self._set_training(True)
+        self._set_mode(training=True)
         loss, right = 0.0, 0
         for graphs in batches[0]:
-            logits = self._model(ColourBatch(self._batcher, graphs))
-            batch_loss, batch_right, grad = cross_entropy(logits.value, self._targets[graphs])
-            self._tape.backward(logits, grad)
+            logits, backward = self._training.forward(self._batcher.cut(graphs))
+            batch_loss, batch_right, grad = cross_entropy(logits, self._targets[graphs])
+            backward(grad)
             self._adam.step(rates)
             loss, right = loss + batch_loss, right + batch_right
         return [(loss, right)]
 
     @torch.no_grad()
     def logits(self, graphs: Sequence[Ints]) -> list[Floats]:
-        self._set_training(False)
-        key = graphs[0].tobytes()
-        if key not in self._scored:
-            group = np.cumsum(self._nodes[graphs[0]]) // _NODES_AT_ONCE
+        self._set_mode(training=False)
+        (part,), key = graphs, graphs[0].tobytes()
+        batches: Iterable[list[Any]] | None = self._scored.get(key)
+        if batches is None:
+            group = np.cumsum(self._nodes[part]) // _NODES_AT_ONCE
             cuts = [0, *np.flatnonzero(np.diff(group)) + 1, len(group)]
-            self._scored[key] = [
-                ColourBatch(self._batcher, graphs[0][a:b]) for a, b in pairwise(cuts)
-            ]
-        return [np.concatenate([self._model(batch).value for batch in self._scored[key]])]
+            batches = (self._batcher.cut(part[a:b]) for a, b in pairwise(cuts))
+            if group[-1] < _BATCHES_KEPT:
+                batches = self._scored[key] = list(batches)
+        return [np.concatenate([self._inference.forward(batch)[0] for batch in batches])]
 
     def weights(self, model: int) -> dict[str, Tensor]:
         return {name: value.clone() for name, value in self._model.state_dict().items()}
 
-    def _set_training(self, training: bool) -> None:
-        if self._model.training != training:
-            self._model.train(training)
+    def _set_mode(self, training: bool) -> None:
+        """The programs have their modes built in, except where a plugin runs under autograd."""
+        for module in self._modules:
+            vars(module)["training"] = training
+
+
+def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program]:
+    """The model's programs for training and for inference, over the inputs that `Batcher` cuts."""
+    traced = [
+        is_traceable(layer.aggregator, width, colouring.sized)  # type: ignore[arg-type]
+        for layer, width in zip(model.layers, model.widths, strict=False)
+    ]
+    batch = SymbolicBatch(colouring, traced)
+    return Program(model.train()(batch), batch.inputs), Program(model.eval()(batch), batch.inputs)

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gnnx.core.cpan.norm import LinearReluNorm
-from gnnx.core.neighbourhoods import Neighbourhoods
-from gnnx.core.plugins import Context, build_aggregator
+from gnnx.core.plugins import Aggregator, Context, build_aggregator
 from gnnx.core.run import GraphRun
 
 
@@ -18,8 +17,8 @@ class Batch(Protocol):
     def features(self) -> Tensor:
         """`[rows, width]`, the states at depth 0."""
 
-    def neighbourhoods(self, depth: int, states: Tensor) -> Neighbourhoods:
-        """Each row's node and its neighbours, over the states of the depth before."""
+    def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Tensor:
+        """Reduce each row's node and its neighbours, given the states of the depth before."""
 
     def counts(self, depth: int) -> Tensor:
         """`[rows]`, how many nodes each row stands for."""
@@ -33,21 +32,21 @@ class Layer(nn.Module):
 
     def __init__(self, run: GraphRun, width: int, context: Context) -> None:
         super().__init__()
-        self.width = width
         self.aggregator = build_aggregator(run.aggregator, width, context)
         self.first = LinearReluNorm(self.aggregator.out_width, run.hidden)
         self.second = LinearReluNorm(run.hidden, run.hidden)
 
-    def forward(self, hood: Neighbourhoods, counts: Tensor) -> Tensor:
-        states: Tensor = self.second(self.first(self.aggregator(hood), counts), counts)
-        return states
+    def forward(self, batch: Batch, depth: int, states: Tensor) -> Tensor:
+        states, counts = batch.aggregate(depth, self.aggregator, states), batch.counts(depth)
+        out: Tensor = self.second(self.first(states, counts), counts)
+        return out
 
 
 class CPAN(nn.Module):
     def __init__(self, run: GraphRun, width: int, classes: int, degrees: tuple[int, ...]) -> None:
         super().__init__()
         context = Context(degrees=degrees, attention=run.attention, options=run.options)
-        widths = [width] + [run.hidden] * run.layers
+        self.widths = widths = [width] + [run.hidden] * run.layers
         self.mean = run.readout == "mean"
         self.layers = nn.ModuleList(Layer(run, width, context) for width in widths[:-1])
         self.classifier = nn.Sequential(
@@ -62,7 +61,7 @@ class CPAN(nn.Module):
         states = batch.features
         readouts = [batch.readout(0, states, self.mean)]
         for depth, layer in enumerate(self.layers, 1):
-            states = layer(batch.neighbourhoods(depth, states), batch.counts(depth))
+            states = layer(batch, depth, states)
             readouts.append(batch.readout(depth, states, self.mean))
         return torch.cat(readouts, 1)
 

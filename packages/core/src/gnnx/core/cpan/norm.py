@@ -6,10 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from gnnx.core import primitives
-from gnnx.core.tape import Traced
-
-MOMENTUM = 0.1
-EPS = 1e-5
+from gnnx.core.kernels.norm import EPS, MOMENTUM
+from gnnx.core.tracing.symbols import Symbol, apply
 
 
 class LinearReluNorm(nn.Linear):
@@ -23,11 +21,10 @@ class LinearReluNorm(nn.Linear):
         self.shift = nn.Parameter(torch.zeros(out_width))
         self.register_buffer("running", torch.tensor([[0.0], [1.0]]).repeat(1, out_width))
 
-    def forward(self, x: Tensor, counts: Tensor | Traced) -> Any:  # type: ignore[override]
-        if isinstance(counts, Traced):
+    def forward(self, x: Tensor, counts: Tensor | Symbol) -> Any:  # type: ignore[override]
+        if isinstance(counts, Symbol):
             inputs = x, self.weight, self.bias, self.scale, self.shift
-            constants = counts.value, self.running.numpy(), self.training, MOMENTUM, EPS
-            return counts.tape.apply(primitives.linear_relu_norm, inputs, *constants)
+            return apply(primitives.linear_relu_norm, inputs, counts, self.running, self.training)
         x, counts = super().forward(x).relu(), counts.unsqueeze(1)
         mean, variance = self._measure(x, counts) if self.training else self.running.unbind()
         return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)

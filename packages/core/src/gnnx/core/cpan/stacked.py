@@ -16,6 +16,7 @@ from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
 from gnnx.core.optimiser import Rates, StackedAdam
+from gnnx.core.plugins import Aggregator
 
 
 class Packed(NamedTuple):
@@ -36,8 +37,9 @@ class PlainBatch:
     members: Edges
     real: Tensor
 
-    def neighbourhoods(self, depth: int, states: Tensor) -> Neighbourhoods:
-        return Neighbourhoods(self.edges, states)
+    def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Tensor:
+        out: Tensor = aggregator(Neighbourhoods(self.edges, states))
+        return out
 
     def counts(self, depth: int) -> Tensor:
         return self.real

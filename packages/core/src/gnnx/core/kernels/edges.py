@@ -10,7 +10,6 @@ from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import (
     LANES,
     broadcast,
-    exp,
     if_greater,
     kernel,
     load,
@@ -21,8 +20,6 @@ from gnnx.core.kernels.simd import (
     total,
 )
 from gnnx.core.neighbourhoods import ROUNDING
-
-_LARGEST = np.finfo(np.float32).max
 
 
 @kernel
@@ -47,21 +44,25 @@ def plain_sum_backward(grad: Floats, offsets: Ints, source: Ints, d_x: Floats) -
 
 
 @kernel
-def weighted_sum(x: Floats, weights: Floats, offsets: Ints, source: Ints) -> Floats:
+def weighted_sum(x: Floats, weights: Floats, share: Floats, offsets: Ints, source: Ints) -> Floats:
+    """Σ (weight + share) x, with one share for each channel. An empty share counts as zeros."""
     out = matrix(len(offsets) - 1, x.shape[1])
     part = x.shape[1] // weights.shape[1]
-    for head in range(weights.shape[1]):
-        stop = (head + 1) * part
-        for j in range(head * part, stop, LANES):
+    for head in range(np.uint64(weights.shape[1])):
+        stop = np.int64(head + 1) * part
+        for j in range(stop - part, stop, LANES):
+            extra = load(share, j)
             for i in range(len(out)):
                 first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
                 anchor = load(x, source[first], j, stop) if last > first else splat(0)
-                running, mass = splat(0), 0.0
+                weighted, plain, mass = splat(0), splat(0), 0.0
                 for e in range(first, last):
-                    running += (load(x, source[e], j, stop) - anchor) * broadcast(weights, e, head)
-                    mass += weights[e, np.uint64(head)]
+                    message = load(x, source[e], j, stop)
+                    weighted += (message - anchor) * broadcast(weights, e, head)
+                    plain += message
+                    mass += weights[e, head]
                 mass = 1.0 if abs(mass - 1) < ROUNDING else mass
-                store(anchor * mass + running, out, i, j, stop)
+                store(anchor * mass + weighted + plain * extra, out, i, j, stop)
     return out
 
 
@@ -70,22 +71,42 @@ def weighted_sum_backward(
     grad: Floats,
     x: Floats,
     weights: Floats,
+    share: Floats,
     offsets: Ints,
     source: Ints,
     d_x: Floats,
     d_weights: Floats,
+    d_share: Floats,
 ) -> None:
     part = x.shape[1] // weights.shape[1]
-    for head in range(weights.shape[1]):
-        stop = (head + 1) * part
-        for j in range(head * part, stop, LANES):
+    for head in range(np.uint64(weights.shape[1])):
+        stop = np.int64(head + 1) * part
+        for j in range(stop - part, stop, LANES):
+            extra, to_share = load(share, j), load(d_share, j)
             for i in range(len(grad)):
                 g = load(grad, i, j, stop)
                 for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                     row = source[e]
-                    d_weights[e, head] += total(g * load(x, row, j, stop))
-                    change = g * broadcast(weights, e, head)
+                    along = g * load(x, row, j, stop)
+                    to_share += along
+                    d_weights[e, head] += total(along)
+                    change = g * (extra + broadcast(weights, e, head))
                     store(load(d_x, row, j, stop) + change, d_x, row, j, stop)
+            store(to_share, d_share, j)
+
+
+@kernel
+def spread(grad: Floats, weights: Floats, offsets: Ints, source: Ints, d_x: Floats) -> None:
+    """The gradient of `weighted_sum` for x alone."""
+    part = grad.shape[1] // weights.shape[1]
+    for head in range(weights.shape[1]):
+        stop = (head + 1) * part
+        for j in range(stop - part, stop, LANES):
+            for i in range(len(grad)):
+                g = load(grad, i, j, stop)
+                for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
+                    change = g * broadcast(weights, e, head)
+                    store(load(d_x, source[e], j, stop) + change, d_x, source[e], j, stop)
 
 
 @kernel
@@ -115,117 +136,3 @@ def highest_backward(
             for e in edges:
                 change = if_greater(best, load(x, source[e], j), 0.0, share)
                 store(load(d_x, source[e], j) + change, d_x, source[e], j)
-
-
-@kernel
-def softmax(scores: Floats, index: Ints, nodes: int) -> Floats:
-    """Loops run over all edges at once: a loop per neighbourhood mispredicts its end each time."""
-    weights, heads = np.empty_like(scores), np.uint64(scores.shape[1])
-    top = np.full((nodes, scores.shape[1]), -_LARGEST, np.float32)
-    for head in range(heads):
-        for e in range(len(index)):
-            i = np.uint64(index[e])
-            top[i, head] = max(top[i, head], min(scores[e, head], _LARGEST))
-        for e in range(len(index)):
-            score = max(min(scores[e, head], _LARGEST), -_LARGEST)
-            weights[e, head] = score - top[np.uint64(index[e]), head]
-    flat = weights.reshape(-1)
-    for e in range(0, len(flat), LANES):
-        store(exp(load(flat, e)), flat, e)
-    totals = np.zeros_like(top)
-    for head in range(heads):
-        for e in range(len(index)):
-            totals[np.uint64(index[e]), head] += weights[e, head]
-        for e in range(len(index)):
-            weights[e, head] /= totals[np.uint64(index[e]), head]
-    return weights
-
-
-@kernel
-def softmax_backward(
-    grad: Floats, weights: Floats, index: Ints, nodes: int, d_scores: Floats
-) -> None:
-    for head in range(np.uint64(weights.shape[1])):
-        expected = np.zeros(nodes, np.float32)
-        for e in range(len(index)):
-            expected[np.uint64(index[e])] += grad[e, head] * weights[e, head]
-        for e in range(len(index)):
-            d_scores[e, head] += weights[e, head] * (grad[e, head] - expected[np.uint64(index[e])])
-
-
-@kernel
-def pair_linear(x: Floats, u: Floats, v: Floats, centre: Ints, index: Ints, source: Ints) -> Floats:
-    """u and v are `[width, heads]`, and neighbourhood i has its centre at row `centre[i]`."""
-    out = np.empty((len(source), u.shape[1]), np.float32)
-    as_centre, as_source = np.empty(len(x), np.float32), np.empty(len(x), np.float32)
-    for head in range(np.uint64(u.shape[1])):
-        u_head, v_head = u[:, head].copy(), v[:, head].copy()
-        for row in range(len(x)):
-            with_u, with_v = splat(0), splat(0)
-            for j in range(0, x.shape[1], LANES):
-                with_u += load(x, row, j) * load(u_head, j)
-                with_v += load(x, row, j) * load(v_head, j)
-            as_centre[row], as_source[row] = total(with_u), total(with_v)
-        for e in range(len(source)):
-            middle = np.uint64(centre[np.uint64(index[e])])
-            out[e, head] = as_centre[middle] + as_source[np.uint64(source[e])]
-    return out
-
-
-@kernel
-def pair_linear_backward(
-    grad: Floats,
-    x: Floats,
-    u: Floats,
-    v: Floats,
-    centre: Ints,
-    index: Ints,
-    source: Ints,
-    d_x: Floats,
-    d_u: Floats,
-    d_v: Floats,
-) -> None:
-    width = x.shape[1]
-    for head in range(np.uint64(u.shape[1])):
-        as_centre, as_source = np.zeros(len(x), np.float32), np.zeros(len(x), np.float32)
-        for e in range(len(source)):
-            as_centre[np.uint64(centre[np.uint64(index[e])])] += grad[e, head]
-            as_source[np.uint64(source[e])] += grad[e, head]
-        u_head, v_head = u[:, head].copy(), v[:, head].copy()
-        for j in range(0, width, LANES):
-            u_part, v_part, to_u, to_v = load(u_head, j), load(v_head, j), splat(0), splat(0)
-            for row in range(len(x)):
-                a, b = broadcast(as_centre, row), broadcast(as_source, row)
-                to_u += a * load(x, row, j)
-                to_v += b * load(x, row, j)
-                store(load(d_x, row, j) + a * u_part + b * v_part, d_x, row, j)
-            store(to_u, u_head, j)
-            store(to_v, v_head, j)
-        for j in range(width):
-            d_u[j, head] += u_head[j]
-            d_v[j, head] += v_head[j]
-
-
-@kernel
-def pair_dot(a: Floats, b: Floats, index: Ints, source: Ints) -> Floats:
-    out = np.empty(len(source), np.float32)
-    for e in range(len(source)):
-        running = splat(0)
-        for j in range(0, a.shape[1], LANES):
-            running += load(a, index[e], j) * load(b, source[e], j)
-        out[e] = total(running)
-    return out
-
-
-@kernel
-def pair_dot_backward(
-    grad: Floats, a: Floats, b: Floats, offsets: Ints, source: Ints, d_a: Floats, d_b: Floats
-) -> None:
-    for j in range(0, a.shape[1], LANES):
-        for i in range(len(a)):
-            centre, running = load(a, i, j), splat(0)
-            for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                g = broadcast(grad, e)
-                running += g * load(b, source[e], j)
-                store(load(d_b, source[e], j) + g * centre, d_b, source[e], j)
-            store(load(d_a, i, j) + running, d_a, i, j)

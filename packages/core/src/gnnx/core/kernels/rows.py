@@ -11,8 +11,6 @@ from gnnx.core.kernels.simd import (
     kernel,
     load,
     matrix,
-    splat,
-    sqrt,
     store,
     total,
 )
@@ -71,76 +69,6 @@ def leaky_relu_backward(grad: Floats, x: Floats, slope: float, d_x: Floats) -> N
 
 
 @kernel
-def moments(x: Floats, counts: Floats) -> Floats:
-    """`[2, width]`, the mean and the variance where row i stands for `counts[i]` rows."""
-    out, population = matrix(2, x.shape[1]), _population(counts)
-    for j in range(0, x.shape[1], LANES):
-        # Measured from the first row, the mean of equal rows is exact.
-        anchor = load(x, 0, j) if len(x) else splat(0)
-        shift, spread = splat(0), splat(0)
-        for i in range(len(x)):
-            shift += (load(x, i, j) - anchor) * broadcast(counts, i)
-        mean = anchor + shift / population
-        for i in range(len(x)):
-            distance = load(x, i, j) - mean
-            spread += distance * distance * broadcast(counts, i)
-        store(mean, out, 0, j)
-        store(spread / population, out, 1, j)
-    return out
-
-
-@kernel
-def track_moments(batch: Floats, counts: Floats, momentum: float, running: Floats) -> None:
-    population = _population(counts)
-    if population > 1:
-        for j in range(batch.shape[1]):
-            running[0, j] += momentum * (batch[0, j] - running[0, j])
-            unbiased = batch[1, j] * population / (population - 1)
-            running[1, j] += momentum * (unbiased - running[1, j])
-
-
-@kernel
-def normalise(x: Floats, statistics: Floats, scale: Floats, shift: Floats, eps: float) -> Floats:
-    out = matrix(*x.shape)
-    for j in range(0, x.shape[1], LANES):
-        mean, offset = load(statistics, 0, j), load(shift, j)
-        gain = load(scale, j) / sqrt(load(statistics, 1, j) + eps)
-        for i in range(len(x)):
-            store((load(x, i, j) - mean) * gain + offset, out, i, j)
-    return out
-
-
-@kernel
-def relu_normalise_backward(
-    grad: Floats,
-    x: Floats,
-    counts: Floats,
-    statistics: Floats,
-    scale: Floats,
-    eps: float,
-    d_scale: Floats,
-    d_shift: Floats,
-) -> None:
-    """Replace grad with the gradient before the ReLU that gave x, under x's own statistics."""
-    population = _population(counts)
-    for j in range(0, x.shape[1], LANES):
-        mean, inverse = load(statistics, 0, j), splat(1) / sqrt(load(statistics, 1, j) + eps)
-        to_shift, to_scale = splat(0), splat(0)
-        for i in range(len(x)):
-            to_shift += load(grad, i, j)
-            to_scale += load(grad, i, j) * (load(x, i, j) - mean)
-        to_scale *= inverse
-        store(load(d_shift, j) + to_shift, d_shift, j)
-        store(load(d_scale, j) + to_scale, d_scale, j)
-        gain = load(scale, j) * inverse
-        level, tilt = to_shift / population, to_scale * inverse / population
-        for i in range(len(x)):
-            through_statistics = (level + (load(x, i, j) - mean) * tilt) * broadcast(counts, i)
-            change = (load(grad, i, j) - through_statistics) * gain
-            store(if_greater(load(x, i, j), 0.0, change, 0.0), grad, i, j)
-
-
-@kernel
 def add_column_sums(x: Floats, out: Floats) -> None:
     for j in range(0, x.shape[1], LANES):
         running = load(out, j)
@@ -165,11 +93,3 @@ def cross_entropy(logits: Floats, targets: Ints) -> tuple[float, int, Floats]:
         loss += np.log(partition) + logits[i, best] - logits[i, targets[i]]
         right += best == targets[i]
     return loss, right, grad
-
-
-@kernel
-def _population(counts: Floats) -> float:
-    running = splat(0)
-    for i in range(0, len(counts), LANES):
-        running += load(counts, i)
-    return max(1.0, float(total(running)))

@@ -1,0 +1,136 @@
+"""An aggregator's place in a trace: as primitives where that is safe, else under autograd."""
+
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gnnx.core import primitives
+from gnnx.core.arrays import Floats, Ints, offsets_of
+from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.neighbourhoods import Edges
+from gnnx.core.plugins import Aggregator, properties_of
+from gnnx.core.primitives import Adjacency, Primitive, Result
+from gnnx.core.tracing.program import Program
+from gnnx.core.tracing.symbols import Symbol, apply, as_floats, derive
+
+
+def aggregate(aggregator: Aggregator, states: Any, graph: Any, sizes: Any, traced: bool) -> Any:
+    """Note `aggregator(hood)`. graph: An `Adjacency`. sizes: See `Edges.source_size`."""
+    if traced:
+        return aggregator(SymbolicNeighbourhoods(states, graph, sizes))
+    operands = as_floats(states), aggregator, graph, sizes
+    return Symbol(_under_autograd, operands, differentiable=1, requires_grad=True)
+
+
+class SymbolicNeighbourhoods(FusedNeighbourhoods):
+    """For graphs with one kind of edge. A member that needs real `edges` raises an error."""
+
+    adjacency: Any
+
+    def __init__(self, states: Any, graph: Any, sizes: Any) -> None:
+        vars(self).update(neighbours=states, adjacency=graph)
+        self._sizes = sizes
+
+    @cached_property
+    def centres(self) -> Tensor:
+        return self._apply(primitives.centres, (self.neighbours,), self.adjacency)
+
+    @cached_property
+    def index(self) -> Any:
+        # Through torch, so that it is converted if a kernel is handed it.
+        return derive(lambda graph: graph.index, self.adjacency).long()
+
+    @cached_property
+    def size(self) -> Any:
+        return derive(lambda graph: graph.size[:, None], self.adjacency)
+
+    @cached_property
+    def neighbour_size(self) -> Any:
+        return derive(
+            lambda graph, sizes: sizes.astype(np.float32).take(graph.source),
+            self.adjacency,
+            self._sizes,
+        )
+
+    def mean(self) -> Tensor:
+        return self.sum(derive(lambda graph: (1 / graph.size).take(graph.index), self.adjacency))
+
+    def _fixed(self, weights: Tensor) -> Any:
+        return as_floats(weights)
+
+    def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Any:
+        return apply(primitive, inputs, *constants)
+
+
+def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
+    """Whether a trace gives this aggregator the values and gradients that autograd does.
+
+    A symbol is no tensor, which an `isinstance` test or a custom autograd function would notice
+    without an error, and a trace would freeze a number that was read from a parameter.
+    """
+    if not properties_of(aggregator).pure:
+        return False
+    aggregator, random = deepcopy(aggregator), np.random.default_rng(0)
+    parameters = [p for p in aggregator.parameters() if p.requires_grad]
+    gradients = [torch.zeros_like(p) for p in parameters]
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.grad = gradient
+    nodes, sizes = np.arange(5), np.array([1, 3, 2, 5, 4])
+    index = np.repeat(nodes, sizes)
+    graph = Adjacency(offsets_of(sizes), index, random.choice(nodes, len(index)), nodes)
+    states = random.standard_normal((len(nodes), width), np.float32)
+    grad = random.standard_normal((len(nodes), aggregator.out_width), np.float32)
+
+    def trace(traced: bool) -> Program:
+        x, known = Symbol(requires_grad=True), sizes if sized else None
+        return Program(aggregate(aggregator, x, graph, known, traced), inputs=1)
+
+    def outcome(program: Program) -> Floats:
+        for gradient in gradients:
+            gradient.zero_()
+        out, backward = program.forward([states])
+        if out.shape != grad.shape:
+            raise ValueError("the result is not [nodes, out_width]")
+        parts = out, *backward(grad), *(gradient.numpy() for gradient in gradients)
+        return np.concatenate([part.ravel() for part in parts])
+
+    try:
+        for training in False, True:
+            aggregator.train(training)
+            programs = trace(traced=True), trace(traced=False)
+            for parameter in parameters:
+                noise = random.standard_normal(parameter.shape, np.float32) / (4 * width)
+                parameter.detach().add_(torch.as_tensor(noise))
+            traced, expected = map(outcome, programs)
+            if not np.abs(traced - expected).max() <= 1e-4 * np.abs(expected).max():
+                return False
+    except Exception:
+        return False
+    return True
+
+
+def _under_autograd(
+    states: Floats, aggregator: Aggregator, graph: Adjacency, sizes: Ints | None
+) -> Result:
+    leaf = torch.from_numpy(states).requires_grad_(torch.is_grad_enabled())
+    index, source, centre = map(torch.from_numpy, graph[1:])
+    source_size = None if sizes is None else torch.from_numpy(sizes)
+    hood = FusedNeighbourhoods(Edges(len(centre), index, source, None, centre, source_size), leaf)
+    vars(hood)["adjacency"] = graph
+    out = aggregator(hood)
+    if out.shape != (len(centre), aggregator.out_width):
+        raise ValueError(
+            f"{type(aggregator).__name__} returned {list(out.shape)}, "
+            f"where [nodes, out_width] is {[len(centre), aggregator.out_width]}"
+        )
+
+    def backward(grad: Floats, d_states: Floats) -> None:
+        if out.requires_grad:
+            leaf.grad = torch.from_numpy(d_states)  # autograd adds to it in place
+            out.backward(torch.from_numpy(grad))
+
+    return out.detach().float().contiguous().numpy(), backward

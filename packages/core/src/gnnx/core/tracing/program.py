@@ -1,0 +1,95 @@
+"""An expression of primitives, and the program that evaluates and differentiates it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels.rows import zeros
+from gnnx.core.primitives import Primitive
+
+
+@dataclass(eq=False, repr=False)
+class Node:
+    """A primitive's result or, without a primitive, the program's input at `position`.
+
+    Operands are nodes, tensors (read in place, so the program follows a parameter) or constants.
+    The first `differentiable` of them have gradients.
+    """
+
+    primitive: Primitive | None = None
+    operands: tuple[Any, ...] = ()
+    differentiable: int = 0
+    requires_grad: bool = False
+    position: int = 0
+
+
+class Program:
+    """`backward` adds to each parameter's `grad`, which must exist and stay in place."""
+
+    def __init__(self, result: Node, inputs: int) -> None:
+        self._values: list[Any] = [None] * inputs
+        self._gradients: list[Any] = [None] * inputs
+        self._slots: dict[int, int] = {}
+        self._steps: list[tuple[Primitive, Callable[[list[Any]], Any], int]] = []
+        self._ways_back: list[tuple[int, int, Sequence[int]]] = []
+        self._result = self._slot(result)
+
+    def forward(self, inputs: Sequence[Any]) -> tuple[Floats, Callable[[Floats], list[Any]]]:
+        """Return the result, and a function from its gradient to those of the inputs."""
+        values, backwards = [*inputs, *self._values[len(inputs) :]], []
+        for primitive, operands, slot in self._steps:
+            values[slot], step_back = primitive(*operands(values))
+            backwards.append(step_back)
+
+        def backward(grad: Floats) -> list[Any]:
+            gradients = self._gradients.copy()
+            gradients[self._result] = grad
+            for step, slot, operands in reversed(self._ways_back):
+                for operand in operands:
+                    if gradients[operand] is None:
+                        gradients[operand] = _zeros(values[operand].shape)
+                backwards[step](gradients[slot], *[gradients[operand] for operand in operands])
+                # Freed at once, this memory is reused while it is still in the cache.
+                backwards[step] = gradients[slot] = values[slot] = None  # type: ignore[call-overload]
+            return gradients[: len(inputs)]
+
+        return values[self._result], backward
+
+    def _slot(self, operand: Any) -> int:
+        """Lay out the operand after all that it depends on. What the result needs not, is left."""
+        pending = [operand]
+        while pending:  # no recursion, which a deep network would exhaust
+            last = pending[-1]
+            parts = last.operands if isinstance(last, Node) else ()
+            if missing := [part for part in parts if id(part) not in self._slots]:
+                pending.extend(reversed(missing))
+            elif id(pending.pop()) not in self._slots:
+                self._slots[id(last)] = self._place(last, [self._slots[id(p)] for p in parts])
+        return self._slots[id(operand)]
+
+    def _place(self, operand: Any, parts: list[int]) -> int:
+        slot, value, gradient = len(self._values), operand, None
+        if isinstance(operand, Node):
+            if operand.primitive is None:
+                return operand.position
+            if operand.requires_grad:
+                self._ways_back.append((len(self._steps), slot, parts[: operand.differentiable]))
+            fetch = (
+                itemgetter(*parts) if len(parts) > 1 else itemgetter(slice(parts[0], parts[0] + 1))
+            )
+            self._steps.append((operand.primitive, fetch, slot))
+        elif isinstance(operand, Tensor):
+            value = operand.detach().numpy()
+            gradient = None if operand.grad is None else operand.grad.numpy()
+        self._values.append(value)
+        self._gradients.append(gradient)
+        return slot
+
+
+def _zeros(shape: tuple[int, ...]) -> Floats:
+    return zeros(*shape) if len(shape) == 2 else np.zeros(shape, np.float32)

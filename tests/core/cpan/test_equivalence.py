@@ -1,0 +1,174 @@
+"""Both learners against the PyG baseline, with torch's own BatchNorm and Adam."""
+
+from itertools import count
+
+import numpy as np
+import pytest
+import torch
+from cpan_pyg import PygCPAN, as_data
+from torch.nn import functional as F
+from torch_geometric.data import Batch
+
+from gnnx.core import optimiser
+from gnnx.core.cpan.batches import Batcher
+from gnnx.core.cpan.classifier import colour_for
+from gnnx.core.cpan.features import encoding_of
+from gnnx.core.cpan.learners import TracedLearner, trace
+from gnnx.core.cpan.network import CPAN
+from gnnx.core.cpan.stacked import Packed, Resident, StackedLearner, unpack
+from gnnx.core.kernels.rows import cross_entropy
+from gnnx.core.optimiser import FlatAdam, Rates, StackedAdam
+from gnnx.core.plugins import Aggregator, properties_of
+from gnnx.core.run import GraphRun
+
+CPAN_NAMES = ["original", "additive", "scaled", "f-additive", "f-scaled"]
+VARIANTS = [(name, attention) for name in CPAN_NAMES for attention in ("gat", "bilinear")] + [
+    (name, "gat") for name in ("sum", "mean", "max", "attention", "conv")
+]
+NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
+
+
+def build(graphs, seed=0, **settings):
+    run = GraphRun(**{"dataset": "", "layers": 3, "hidden": 40, "dropout": 0, **settings})
+    encoding = encoding_of(graphs, run.features)
+    torch.manual_seed(seed)
+    return run, encoding, CPAN(run, encoding.width, 2, ())
+
+
+def traced_step(run, encoding, model, graphs, chosen):
+    FlatAdam(model)
+    colouring = colour_for(properties_of(model), graphs, encoding, run.layers)
+    logits, backward = trace(model, colouring)[0].forward(Batcher(colouring).cut(chosen))
+    backward(cross_entropy(logits, graphs.targets[chosen])[2])
+    return torch.from_numpy(logits)
+
+
+def plain_step(run, encoding, model, graphs, chosen):
+    data = Resident(graphs, encoding, "cpu")
+    packed = data.pack(chosen[None], data.upload(chosen[None]))
+    logits = model(unpack(Packed(*(part[0] for part in packed)), len(chosen)))
+    F.cross_entropy(logits, torch.from_numpy(graphs.targets[chosen])).backward()
+    return logits.detach()
+
+
+def assert_near(found, expected):
+    error, size = (found.flatten() - expected.flatten()).abs().max(), expected.abs().max()
+    assert error <= 2e-3 * size + 1e-5
+
+
+@pytest.mark.parametrize("step", [traced_step, plain_step])
+@pytest.mark.parametrize(("features", "readout"), [("labels", "sum"), ("both", "mean")])
+@pytest.mark.parametrize(("name", "attention"), VARIANTS)
+def test_outputs_gradients_and_statistics_equal_pygs(
+    graphs, name, attention, features, readout, step
+):
+    settings = {"aggregator": name, "attention": attention, "readout": readout}
+    chosen, data = np.array([7, 0, 3, 1, 12, 9, 20, 5]), as_data(graphs, features)
+    batch = Batch.from_data_list([data[i] for i in chosen])
+    # Rounding decides the gradient at a ReLU's corner, so take weights that stay clear of them.
+    for seed in count():
+        run, encoding, model = build(graphs, seed, features=features, **settings)
+        baseline, margins = PygCPAN(run, encoding.width, 2).double(), []
+        ours = {n.replace("attention.", ""): p for n, p in model.named_parameters()}
+        pairs = [(p, ours[our_name(n)]) for n, p in baseline.named_parameters()]
+        for theirs, own in pairs:
+            own.detach().add_(torch.randn_like(own) / 50)
+            theirs.detach().copy_(own.detach().view_as(theirs))
+        for relu in (m for m in baseline.modules() if isinstance(m, torch.nn.ReLU)):
+            relu.register_forward_pre_hook(lambda _, x, to=margins: to.append(x[0].abs().min()))
+        expected = baseline(batch.x.double(), batch.edge_index, batch.batch, len(chosen))
+        if min(margins) > 5e-5:
+            break
+    F.cross_entropy(expected, batch.y).backward()
+
+    logits = step(run, encoding, model, graphs, chosen)
+
+    assert_near(logits, expected)
+    assert len(pairs) == len(ours)
+    for theirs, own in pairs:
+        assert_near(own.grad, theirs.grad)
+    for layer, mlp in zip(model.layers, baseline.mlps, strict=True):
+        for own, theirs in (layer.first, mlp[2]), (layer.second, mlp[5]):
+            assert_near(own.running, torch.stack([theirs.running_mean, theirs.running_var]))
+
+
+def our_name(name):
+    group, *rest = name.split(".")
+    if group == "aggregators":
+        return f"layers.{rest[0]}.aggregator.{'.'.join(rest[1:]).replace('source', 'message')}"
+    if group == "mlps":
+        block, is_norm = divmod(int(rest[1]), 3)
+        member = {"weight": "scale", "bias": "shift"}[rest[2]] if is_norm else rest[2]
+        return f"layers.{rest[0]}.{('first', 'second')[block]}.{member}"
+    return name
+
+
+class Untraceable(Aggregator):
+    pure = True
+
+    def __init__(self, width, context):
+        super().__init__(width, context)
+        self.gain = torch.nn.Parameter(torch.ones(width))
+
+    def forward(self, hood):
+        messages = (hood.messages() * self.gain).tanh() / hood.neighbour_size[:, None]
+        return hood.centres.index_add(0, hood.index, messages) + hood.max()
+
+
+class BatchWide(Aggregator):
+    def forward(self, hood):
+        return hood.sum() * hood.sum().mean(0)
+
+
+@pytest.mark.parametrize("plugin", [Untraceable, BatchWide])
+def test_plugins_off_the_fast_paths_get_the_plain_result(graphs, install, plugin):
+    install("aggregator", "theirs", plugin)
+    outcomes = []
+    for step in traced_step, plain_step:
+        run, encoding, model = build(graphs, aggregator="theirs")
+        logits = step(run, encoding, model, graphs, np.arange(len(graphs)))
+        outcomes.append([logits, *(p.grad for p in model.parameters()), *model.buffers()])
+    for found, expected in zip(*outcomes, strict=True):
+        assert_near(found, expected)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("name", "attention"), VARIANTS)
+def test_stacked_folds_train_as_they_would_alone(graphs, name, attention, device):
+    order = np.random.default_rng(2).permutation(len(graphs))
+    batches = [np.split(order[:25], [10, 20]), np.split(order[25:], [10]), [order[5:9]]]
+    scored = [order[:13], order[13:15], order[20:]]
+    # Decay keeps Adam from turning a gradient of pure rounding error into a whole step.
+    rates, settings = Rates(1e-3, 0.1, 2.0), {"aggregator": name, "attention": attention}
+    built = [build(graphs, seed, hidden=8, **settings) for seed in range(3)]
+    stack = StackedLearner(
+        [model for *_, model in built], Resident(graphs, built[0][1], device), 10
+    )
+
+    totals, logits = stack.train(batches, rates), stack.logits(scored)
+
+    for seed in range(3):
+        run, encoding, model = build(graphs, seed, hidden=8, **settings)
+        colouring = colour_for(properties_of(model), graphs, encoding, run.layers)
+        alone = TracedLearner(model, graphs, colouring)
+        assert totals[seed] == pytest.approx(alone.train([batches[seed]], rates)[0], rel=2e-3)
+        assert_near(*map(torch.from_numpy, (logits[seed], *alone.logits([scored[seed]]))))
+        weights = {key: value.cpu() for key, value in stack.weights(seed).items()}
+        torch.testing.assert_close(weights, alone.weights(0), rtol=1e-2, atol=2.5e-3)
+
+
+def test_both_optimisers_are_torchs_adam_after_clipping():
+    torch.manual_seed(0)
+    flat, rates = torch.nn.Linear(37, 1, bias=False), Rates(0.01, 0.05, 2.0)
+    reference, stacked = (flat.weight.detach().clone().requires_grad_() for _ in range(2))
+    adams = FlatAdam(flat), StackedAdam(stacked)
+    torchs = torch.optim.Adam([reference], rates.lr, eps=optimiser.EPS, weight_decay=0.05)
+    for grad in 3 * torch.randn(20, 1, 37):
+        reference.grad = grad.clamp(-2, 2)
+        flat.weight.grad += grad
+        torchs.step()
+        adams[0].step(rates)
+        adams[1].step(grad, torch.ones(1, 1), rates)
+        adams[1].step(grad, torch.zeros(1, 1), rates)
+    torch.testing.assert_close([flat.weight, stacked], [reference, reference])

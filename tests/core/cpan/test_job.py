@@ -1,0 +1,143 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from gnnx.core.cpan import job as job_module
+from gnnx.core.cpan.batches import Batcher, SymbolicBatch
+from gnnx.core.cpan.classifier import colour_for, load_classifier
+from gnnx.core.cpan.stacked import Packed, Resident, unpack
+from gnnx.core.data import Dataset
+from gnnx.core.errors import InputError, TrainingError
+from gnnx.core.jobs import merit, plan
+from gnnx.core.optimiser import FlatAdam
+from gnnx.core.plugins import Aggregator, properties_of
+from gnnx.core.tracing.program import Program
+from gnnx.datasets import load_dataset
+
+
+def rows_of(dataset, models=None, **settings):
+    job = plan(settings, dataset)
+    return job.train(job.folds, models=models)
+
+
+def test_a_fold_depends_on_the_seed_alone(dataset):
+    job = plan({}, dataset)
+    rows = job.train(job.folds)
+    torch.manual_seed(99)
+    state = torch.get_rng_state()
+    assert job.train(job.folds[::-1]) == rows
+    assert job.train(job.folds[1:2]) == rows[3:6]
+    assert torch.equal(torch.get_rng_state(), state)
+    assert rows_of(dataset, seed=1) != rows
+
+
+def test_worker_processes_give_the_same_rows_and_models(dataset, monkeypatch, tmp_path):
+    alone = rows_of(dataset, tmp_path / "alone", threads=1)
+    monkeypatch.setattr(job_module, "_WORTH_PROCESSES", 0)
+    job, seen = plan({"threads": 2}, dataset), []
+    assert job.train(job.folds, seen.append, tmp_path / "shared") == alone == sorted(seen)
+    one, other = (
+        tmp_path / name / "repeat-0-fold-2/model.safetensors" for name in ("alone", "shared")
+    )
+    assert one.read_bytes() == other.read_bytes()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_divergence_is_an_error_and_not_a_score(dataset, monkeypatch, workers):
+    monkeypatch.setattr(job_module, "_WORTH_PROCESSES", 0)
+    with pytest.raises(TrainingError, match="no longer finite in epoch 1"):
+        rows_of(dataset, lr=1e30, threads=workers)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"batch_size": 1}, {"layers": 200, "aggregator": "mean"}, {"hidden": 1}]
+)
+def test_odd_shapes_and_a_rare_class_train(dataset, settings):
+    targets = dataset.data.targets.copy()
+    targets[5] = 2
+    rare = replace(dataset, data=replace(dataset.data, targets=targets, classes=("a", "b", "c")))
+    assert [row.epoch for row in rows_of(rare, epochs=1, lr=1e-4, **settings)] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("protocol", ["nested", "paper"])
+@pytest.mark.parametrize("stacked", [False, True])
+def test_the_saved_model_is_that_of_the_stated_epoch(dataset, tmp_path, protocol, stacked):
+    job, rows = plan({"epochs": 8, "protocol": protocol, "features": "both"}, dataset), []
+    if stacked:
+        job.train_stacked(job.folds, rows.append, tmp_path, "cpu")
+    else:
+        job.train(job.folds, rows.append, tmp_path)
+    for fold in job.folds:
+        own = [row for row in rows if row.fold == fold.fold]
+        chosen = max(own, key=merit) if protocol == "nested" else own[-1]
+        part = fold.split.validation
+        chances = load_classifier(tmp_path / fold.name).probabilities(dataset.data)
+        loss = -np.log(chances[part, dataset.data.targets[part]]).mean()
+        assert loss == pytest.approx(chosen.validation_loss, rel=1e-3)
+        assert (
+            json.loads((tmp_path / fold.name / "model.json").read_text())["epoch"] == chosen.epoch
+        )
+
+
+def test_a_plugin_that_is_not_stackable_sees_one_unpadded_fold(dataset, install):
+    seen = []
+
+    class Nosy(Aggregator):
+        def forward(self, hood):
+            if self.training:
+                seen.append(int(hood.size.numel() + 0 * hood.size.sum().item()))
+            return hood.sum()
+
+    install("aggregator", "nosy", Nosy)
+    job = plan({"aggregator": "nosy", "epochs": 1, "layers": 1, "batch_size": 100}, dataset)
+    job.train_stacked(job.folds, lambda row: None, None, "cpu")
+    assert seen == [np.diff(dataset.data.node_offsets)[f.split.train].sum() for f in job.folds]
+
+
+def test_a_newer_model_format_is_refused_by_name(dataset, tmp_path):
+    rows_of(dataset, tmp_path, max_folds=1)
+    card = tmp_path / "repeat-0-fold-0" / "model.json"
+    card.write_text(card.read_text().replace('"format_version": 1', '"format_version": 2'))
+    with pytest.raises(InputError, match="model format 2"):
+        load_classifier(card.parent)
+
+
+def test_folds_must_agree_with_fixed_splits(dataset):
+    fixed = replace(dataset, splits=tuple(fold.split for fold in plan({"folds": 4}, dataset).folds))
+    assert plan({}, fixed).run.folds == 4
+    with pytest.raises(InputError, match="fixed splits have 4"):
+        plan({"folds": 5}, fixed)
+
+
+@pytest.fixture(params=["stars", "REDDIT-BINARY"])
+def unlabelled(request, pack_graphs):
+    if request.param == "stars":
+        stars = [(n, [(0, i) for i in range(1, n)]) for n in range(1, 400, 7)][:40]
+        return Dataset("stars", pack_graphs(stars), defaults={"readout": "mean"})
+    return load_dataset(request.getfixturevalue("shared_data") / "tu" / "REDDIT-BINARY.zip")
+
+
+@pytest.mark.parametrize("attention", ["gat", "bilinear"])
+def test_original_gives_all_equal_nodes_the_same_state(unlabelled, tmp_path, attention):
+    settings = {"aggregator": "original", "attention": attention, "max_folds": 1, "epochs": 1}
+    assert rows_of(unlabelled, tmp_path, **settings)[0].test_score == 0.5
+    classifier = load_classifier(tmp_path / "repeat-0-fold-0")
+    model, encoding, chosen = classifier.model, classifier.blueprint.encoding, np.arange(32)
+
+    FlatAdam(model)
+    colouring = colour_for(properties_of(model), unlabelled.data, encoding, 4)
+    data, symbolic = (
+        Resident(unlabelled.data, encoding, "cpu"),
+        SymbolicBatch(colouring, [True] * 4),
+    )
+    packed = data.pack(chosen[None], data.upload(chosen[None]))
+    plain = unpack(Packed(*(part[0] for part in packed)), len(chosen))
+    states, symbol = plain.features, symbolic.features
+    for depth, layer in enumerate(model.layers, 1):
+        states, symbol = layer(plain, depth, states), layer(symbolic, depth, symbol)
+        traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring).cut(chosen))
+        assert (traced == traced[0]).all()
+        assert (states == states[0]).all()
