@@ -104,6 +104,20 @@ def our_name(name):
     return name
 
 
+def test_bf16_rounds_the_products_and_nothing_else(graphs):
+    outcomes = {}
+    for step, precision in (plain_step, "fp32"), (plain_step, "bf16"), (traced_step, "bf16"):
+        run, encoding, model = build(graphs, precision=precision, features="both")
+        logits = step(run, encoding, model, graphs, np.arange(len(graphs)))
+        gradient = torch.cat([p.grad.flatten() for p in model.layers.parameters()])
+        outcomes[step, precision] = logits.flatten(), gradient
+    exact = outcomes.pop((plain_step, "fp32"))
+    assert not torch.equal(outcomes[plain_step, "bf16"][0], exact[0])
+    for outcome in outcomes.values():
+        for found, expected, tolerance in zip(outcome, exact, (0.03, 0.25), strict=True):
+            assert (found - expected).norm() < tolerance * expected.norm()
+
+
 class Untraceable(Aggregator):
     pure = True
 

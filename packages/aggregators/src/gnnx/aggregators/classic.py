@@ -79,5 +79,5 @@ class Conv(Aggregator):
 
 
 def _convolve(hood: Neighbourhoods) -> Tensor:
-    sizes = hood.size[hood.index, 0] * hood.neighbour_size.clamp(min=1)
+    sizes = hood.size.flatten().index_select(0, hood.index) * hood.neighbour_size.clamp(min=1)
     return hood.sum(sizes.rsqrt())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from loky import cpu_count
 
@@ -28,6 +29,9 @@ def one_quiet_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # decayed weights reach that range, where arithmetic crawls
+    # Freeing one large block raises glibc's thresholds. Otherwise it hands each step's memory back
+    # to the system, and the next step pays a page fault for every 4 kB of it.
+    np.empty(31 * 2**20, np.uint8)
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             yield

@@ -7,11 +7,12 @@ The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 
+from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels import edges, norm, products, rows, scores
 
@@ -133,14 +134,14 @@ def combine(a: Floats, b: Floats, multiply: bool) -> Result:
     """a × b or a + b, for up to two axes, with broadcasting."""
     shape = a.shape if a.shape == b.shape else np.broadcast(a, b).shape
     x, y = _as_matrix(a), _as_matrix(b)
-    grid = (1,) * (2 - len(shape)) + shape
+    height, width = (1,) * (2 - len(shape)) + shape
 
     def backward(grad: Floats, d_a: Floats, d_b: Floats) -> None:
-        grad = grad.reshape(grid)
+        grad = grad.reshape(height, width)
         rows.combine_backward(grad, y if multiply else _ONE, d_a.reshape(x.shape))
         rows.combine_backward(grad, x if multiply else _ONE, d_b.reshape(y.shape))
 
-    return rows.combine(x, y, *grid, multiply).reshape(shape), backward
+    return rows.combine(x, y, height, width, multiply).reshape(shape), backward
 
 
 def leaky_relu(x: Floats, slope: float) -> Result:
@@ -191,14 +192,17 @@ def linear_relu_norm(
     counts: Floats,
     running: Floats,
     training: bool,
+    bf16: bool,
 ) -> Result:
     """See `gnnx.core.cpan.norm`. Only training has a gradient."""
     _check_product(x, weight.shape[1])
-    out, active, moments = norm.forward(x, weight, bias, scale, shift, counts, running, training)
+    short: Literal[True] | None = (bf16 and bfloat16.SUPPORTED) or None
+    operands = x, weight, bias, scale, shift, counts, running
+    out, active, moments = norm.forward(*operands, training, short)
 
     def backward(grad: Floats, *gradients: Floats) -> None:
         assert training
-        norm.backward(grad, x, weight, scale, counts, active, moments, *gradients)
+        norm.backward(grad, x, weight, scale, counts, active, moments, short, *gradients)
 
     return out, backward
 

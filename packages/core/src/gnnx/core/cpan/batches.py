@@ -14,6 +14,9 @@ from gnnx.core.primitives import Adjacency
 from gnnx.core.tracing import aggregation
 from gnnx.core.tracing.symbols import Symbol, apply, derive
 
+_u = np.uint64
+"""An unsigned index spares Numba its test for counting from the end."""
+
 
 class _Rows(NamedTuple):
     """One depth of a batch: a row for each colour, the rows of each graph, and the edges."""
@@ -32,8 +35,9 @@ class Batcher:
 
     def __init__(self, colouring: Colouring) -> None:
         self._levels = colouring.levels
-        # Each colour's row in the latest batch. Stale entries are harmless: see `_gather`.
-        self._row_of = [np.zeros(len(level.size), np.int32) for level in colouring.levels]
+        # Each colour's latest row. Rows are counted on across batches, so that nothing needs
+        # clearing: a number below the batch's first is stale. The last entry is the next number.
+        self._row_of = [np.arange(len(level.size) + 1) for level in colouring.levels]
 
     def cut(self, graphs: Ints) -> list[Any]:
         """The members of `_Rows`, for one depth after another."""
@@ -41,9 +45,9 @@ class Batcher:
         before = None
         for level, row_of in zip(self._levels, self._row_of, strict=True):
             rows = _gather(graphs, level.graph_offsets, level.colours, level.counts, row_of)
-            links = None if before is None else _link(rows[0], level.offsets, level.source, before)
-            inputs += *rows, links and Adjacency(*links)
-            before = row_of
+            links = before and Adjacency(*_link(rows[0], level.offsets, level.source, *before))
+            inputs += *rows, links
+            before = row_of, len(rows[0])
         return inputs
 
 
@@ -87,40 +91,53 @@ def _gather(
     starts = np.zeros(len(graphs) + 1, np.int64)
     for i in range(len(graphs)):
         starts[i + 1] = starts[i] + offsets[graphs[i] + 1] - offsets[graphs[i]]
-    most, rows = starts[-1], np.uint64(0)
-    present, totals = np.full(most + 1, -1, np.int32), np.zeros(most, np.float32)
+    most, first, rows = starts[-1], row_of[-1], 0
+    present, totals = np.empty(most, np.int32), np.zeros(most, np.float32)
     members = np.empty(most, np.int64)
-    member_counts, shares = np.empty((most, 1), np.float32), np.empty((most, 1), np.float32)
+    member_counts, shares = np.empty(most, np.float32), np.empty(most, np.float32)
     for i in range(len(graphs)):
-        nodes, shift = 0, offsets[graphs[i]] - starts[i]
-        for member in range(starts[i], starts[i + 1]):
-            colour, count = colours[member + shift], counts[member + shift]
-            # An entry of `row_of` holds only if that row points back at the colour.
-            row = min(np.uint64(row_of[np.uint64(colour)]), rows)
-            new = present[row] != colour
-            row = rows if new else row
-            rows += np.uint64(new)
-            row_of[np.uint64(colour)], present[row] = row, colour
-            totals[row] += count
-            members[member], member_counts[member, 0] = row, count
-            nodes += count
-        for member in range(starts[i], starts[i + 1]):
-            shares[member, 0] = member_counts[member, 0] / np.float32(nodes)
-    return present[:rows], totals[:rows], starts, members, member_counts, shares
+        span, shift = range(_u(starts[i]), _u(starts[i + 1])), _u(offsets[graphs[i]] - starts[i])
+        # A graph lists each colour once, so its rows can be looked up before any is assigned.
+        for member in span:
+            members[member] = row_of[_u(colours[member + shift])] - first
+        nodes = 0
+        for member in span:
+            new = members[member] < 0
+            members[member] += new * (rows - members[member])  # a branch here would mispredict
+            rows += new
+            nodes += counts[member + shift]
+        for member in span:
+            row, colour = members[member], colours[member + shift]
+            row_of[_u(colour)], present[_u(row)] = first + row, colour
+            totals[_u(row)] += np.float32(counts[member + shift])
+        for member in span:
+            member_counts[member] = counts[member + shift]
+            shares[member] = member_counts[member] / np.float32(nodes)
+    row_of[-1] += rows
+    weights = member_counts.reshape(most, 1), shares.reshape(most, 1)
+    return present[:rows], totals[:rows], starts, members, weights[0], weights[1]
 
 
 @kernel
 def _link(
-    colours: Ints, offsets: Ints, source: Ints, row_before: Ints
+    colours: Ints, offsets: Ints, source: Ints, row_before: Ints, rows_before: int
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    starts, centres = np.zeros(len(colours) + 1, np.int64), np.empty(len(colours), np.int64)
+    first = row_before[-1] - rows_before
+    starts, shifts = np.zeros(len(colours) + 1, np.int64), np.empty(len(colours), np.int64)
+    filled = 0
     for row in range(len(colours)):
-        starts[row + 1] = starts[row] + offsets[colours[row] + 1] - offsets[colours[row]]
-        centres[row] = row_before[source[offsets[colours[row]]]]
-    index, sources = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.int64)
+        shifts[row] = offsets[_u(colours[row])] - filled
+        filled = offsets[_u(colours[row] + 1)] - shifts[row]
+        starts[row + 1] = filled
+    # One loop over all edges, because a loop for each row would mispredict its end.
+    index, sources, row = np.zeros(filled, np.int64), np.empty(filled, np.int64), 0
+    for later in range(1, len(colours)):
+        index[_u(starts[later])] = 1  # every neighbourhood holds at least its centre
+    for e in range(filled):
+        row += index[e]
+        index[e] = row
+        sources[e] = row_before[_u(source[_u(e + shifts[_u(row)])])] - first
+    centres = np.empty(len(colours), np.int64)
     for row in range(len(colours)):
-        shift = offsets[colours[row]] - starts[row]
-        for e in range(starts[row], starts[row + 1]):
-            index[np.uint64(e)] = row
-            sources[np.uint64(e)] = row_before[np.uint64(source[np.uint64(e + shift)])]
+        centres[row] = sources[_u(starts[row])]
     return starts, index, sources, centres

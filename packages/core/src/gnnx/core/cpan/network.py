@@ -32,9 +32,10 @@ class Layer(nn.Module):
 
     def __init__(self, run: GraphRun, width: int, context: Context) -> None:
         super().__init__()
+        bf16 = run.precision == "bf16"
         self.aggregator = build_aggregator(run.aggregator, width, context)
-        self.first = LinearReluNorm(self.aggregator.out_width, run.hidden)
-        self.second = LinearReluNorm(run.hidden, run.hidden)
+        self.first = LinearReluNorm(self.aggregator.out_width, run.hidden, bf16)
+        self.second = LinearReluNorm(run.hidden, run.hidden, bf16)
 
     def forward(self, batch: Batch, depth: int, states: Tensor) -> Tensor:
         states, counts = batch.aggregate(depth, self.aggregator, states), batch.counts(depth)

@@ -11,12 +11,16 @@ from gnnx.core.tracing.symbols import Symbol, apply
 
 
 class LinearReluNorm(nn.Linear):
-    """A row with count n weighs as n rows would in `nn.BatchNorm1d`. Count 0 marks padding."""
+    """A row with count n weighs as n rows would in `nn.BatchNorm1d`. Count 0 marks padding.
+
+    bf16: Round the factors of the product to bfloat16.
+    """
 
     running: Tensor
 
-    def __init__(self, width: int, out_width: int) -> None:
+    def __init__(self, width: int, out_width: int, bf16: bool) -> None:
         super().__init__(width, out_width)
+        self.bf16 = bf16
         self.scale = nn.Parameter(torch.ones(out_width))
         self.shift = nn.Parameter(torch.zeros(out_width))
         self.register_buffer("running", torch.tensor([[0.0], [1.0]]).repeat(1, out_width))
@@ -24,8 +28,10 @@ class LinearReluNorm(nn.Linear):
     def forward(self, x: Tensor, counts: Tensor | Symbol) -> Any:  # type: ignore[override]
         if isinstance(counts, Symbol):
             inputs = x, self.weight, self.bias, self.scale, self.shift
-            return apply(primitives.linear_relu_norm, inputs, counts, self.running, self.training)
-        x, counts = super().forward(x).relu(), counts.unsqueeze(1)
+            constants = counts, self.running, self.training, self.bf16
+            return apply(primitives.linear_relu_norm, inputs, *constants)
+        kind = torch.bfloat16 if self.bf16 else x.dtype
+        x, counts = (x.to(kind) @ self.weight.to(kind).T + self.bias).relu(), counts.unsqueeze(1)
         mean, variance = self._measure(x, counts) if self.training else self.running.unbind()
         return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)
 

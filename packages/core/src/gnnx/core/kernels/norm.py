@@ -1,8 +1,16 @@
-"""Linear, ReLU and BatchNorm in one, where row i stands for `counts[i]` equal rows."""
+"""Linear, ReLU and BatchNorm in one, where row i stands for `counts[i]` equal rows.
 
+`bf16` is True or None, which are different types to Numba, so that it compiles one branch only.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.products import add_product, add_transposed_product, product, transposed
-from gnnx.core.kernels.rows import add_column_sums
+from gnnx.core.kernels.rows import add_column_sums, zeros
 from gnnx.core.kernels.simd import (
     LANES,
     broadcast,
@@ -31,9 +39,13 @@ def forward(
     counts: Floats,
     running: Floats,
     training: bool,
+    bf16: Literal[True] | None,
 ) -> tuple[Floats, Floats, Floats]:
     """Return the result, the ReLU's result, and its mean and variance as `[2, width]`."""
-    active = product(x, transposed(weight), bias, 0.0)
+    if bf16 is None:
+        active = product(x, transposed(weight), bias, 0.0)
+    else:
+        active = bfloat16.product(x, bfloat16.paired_rows(transposed(weight)), bias, 0.0)
     moments = _measure(active, counts, running) if training else running
     out = matrix(len(x), len(weight))
     for j in range(0, len(weight), LANES):
@@ -53,6 +65,7 @@ def backward(
     counts: Floats,
     active: Floats,
     moments: Floats,
+    bf16: Literal[True] | None,
     d_x: Floats,
     d_weight: Floats,
     d_bias: Floats,
@@ -73,6 +86,8 @@ def backward(
         store(to_shift / population, terms, 1, j)
         store(to_scale * inverse * inverse / population, terms, 2, j)
     room = matrix(_ROWS_IN_CACHE, len(weight))
+    if bf16 is not None:
+        paired, no_bias = bfloat16.paired_rows(weight), zeros(1, x.shape[1])[0]
     for first in range(0, len(x), _ROWS_IN_CACHE):
         last = min(first + _ROWS_IN_CACHE, len(x))
         inner = room[: last - first]
@@ -84,8 +99,15 @@ def backward(
                 through_moments = (level + (value - mean) * tilt) * broadcast(counts, i)
                 change = (load(grad, i, j) - through_moments) * gain
                 store(if_greater(value, 0.0, change, 0.0), inner, i - first, j)
-        add_product(inner, weight, d_x[first:last])
-        add_transposed_product(inner, x[first:last], d_weight)
+        if bf16 is None:
+            add_product(inner, weight, d_x[first:last])
+            add_transposed_product(inner, x[first:last], d_weight)
+        else:
+            to_x = bfloat16.product(inner, paired, no_bias, -np.inf)
+            for i in range(first, last):
+                for j in range(0, x.shape[1], LANES):
+                    store(load(d_x, i, j) + load(to_x, i - first, j), d_x, i, j)
+            bfloat16.add_transposed_product(inner, x[first:last], d_weight)
         add_column_sums(inner, d_bias)
 
 
