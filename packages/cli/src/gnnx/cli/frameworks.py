@@ -68,7 +68,7 @@ def generate(
 
 
 def label(
-    path: Annotated[Path, typer.Argument(help="A framework's file, or a folder of them.")],
+    path: Annotated[Path, typer.Argument(help="A framework's file, a folder of them, or iccma17.")],
     tasks: Annotated[
         list[str] | None,
         typer.Option(

@@ -36,7 +36,7 @@ def parse(text: str) -> Framework:
     outside = (ends < 1) | (ends > size)
     if outside.any():
         numbers = re.compile(rf"#.*+|({NUMBER})").finditer(text, header.end())
-        first = next(islice((each for each in numbers if each[1]), outside.argmax(), None))
+        first = next(islice((each for each in numbers if each[1]), int(outside.argmax()), None))
         cause = f"argument {first[1]} is out of range: the header declares 1 to {size}"
         raise ParseError(text, first.start(), cause)
     return Framework.of(size, ends.reshape(-1, 2) - 1)

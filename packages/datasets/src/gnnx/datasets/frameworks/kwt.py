@@ -30,12 +30,8 @@ class Setting(NamedTuple):
     among_rejected: float
 
 
-GRID = [
-    Setting(*values)
-    for values in product(
-        (60, 75, 90), (15, 60), (100, 200), *[(0.3, 0.5), (0.2, 0.4)] * 3, (0.2, 0.3)
-    )
-]
+CHANCES = (*[(0.3, 0.5), (0.2, 0.4)] * 3, (0.2, 0.3))
+GRID = [Setting._make(each) for each in product((60, 75, 90), (15, 60), (100, 200), *CHANCES)]
 
 
 def draw(count: int, seed: int = 0) -> list[Instance]:

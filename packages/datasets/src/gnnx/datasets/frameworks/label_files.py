@@ -49,8 +49,8 @@ def read_labels(path: Path, framework: Framework) -> Answers:
 
 def add_labels(path: Path, framework: Framework, answers: Answers) -> None:
     """Write the answers, and keep whatever else the file holds."""
-    document = _read_document(path) if path.exists() else {"source": "gnnx, exact"}
-    document = {key: value for key, value in document.items() if key.strip().upper() not in answers}
+    before = _read_document(path) if path.exists() else {"source": "gnnx, exact"}
+    document: dict[str, Any] = {k: v for k, v in before.items() if k.strip().upper() not in answers}
     for task, accepted in answers.items():
         document[task] = [framework.names[i] for i in np.flatnonzero(accepted).tolist()]
     with atomically(path) as partial:

@@ -16,7 +16,6 @@ from gnnx.datasets.frameworks.shapes import is_connected, shape_key
 
 SMALLEST, LARGEST = 4, 2000
 ALWAYS_LARGEST = ("grounded", "scc", "stable")
-BLOCK = 50
 # Few shapes exist at small sizes. After this many draws without a new one, they have run out.
 FRUITLESS_DRAWS = 10_000
 
@@ -31,6 +30,11 @@ class Recipe:
     seed: int = 0
     families: tuple[str, ...] = tuple(FAMILIES)
     apart_from: tuple["Recipe", ...] = ()
+
+    @property
+    def block(self) -> int:
+        """Draws for each piece of parallel work. A large framework takes seconds by itself."""
+        return 50 if self.sizes[1] <= 500 else 1
 
 
 VAL = Recipe("pbbg-val", 1000, (25, 25))
@@ -68,7 +72,7 @@ def _draw_by_shape(recipe: Recipe) -> dict[int, Instance]:
     next_block = last_fruitful = 0
     with progress(f"Drawing {recipe.name}", recipe.count) as advance:
         while (missing := recipe.count - len(drawn)) > 0:
-            blocks = range(next_block, next_block + missing // BLOCK + 1)
+            blocks = range(next_block, next_block + missing // recipe.block + 1)
             next_block = blocks.stop
             results = in_parallel(partial(_draw_block, recipe), blocks)
             for block, candidates in enumerate(results, start=blocks.start):
@@ -77,7 +81,7 @@ def _draw_by_shape(recipe: Recipe) -> dict[int, Instance]:
                         drawn[key] = Instance(f"{family}-{len(drawn):06}", family, framework)
                         last_fruitful = block
                         advance()
-                if (block - last_fruitful) * BLOCK > FRUITLESS_DRAWS:
+                if (block - last_fruitful) * recipe.block > FRUITLESS_DRAWS:
                     raise InputError(
                         f"Only {len(drawn):,} different connected frameworks turned up, of the "
                         f"{recipe.count:,} asked for. Ask for fewer, or for other sizes."
@@ -96,7 +100,7 @@ def _draw_block(recipe: Recipe, block: int) -> Sequence[tuple[int, str, Framewor
 
 def _candidates(rng: np.random.Generator, recipe: Recipe) -> Iterable[tuple[str, Matrix]]:
     smallest, largest = recipe.sizes
-    for _ in range(BLOCK):
+    for _ in range(recipe.block):
         family = recipe.families[rng.integers(len(recipe.families))]
         size = largest if family in ALWAYS_LARGEST else int(rng.integers(smallest, largest + 1))
         yield family, FAMILIES[family](rng, size)

@@ -14,7 +14,7 @@ def is_connected(attacks: Matrix) -> bool:
     linked = attacks | attacks.T
     reached = np.arange(len(attacks)) == 0
     count = 0
-    while count < (count := np.count_nonzero(reached)):
+    while count < (count := int(reached.sum())):
         reached |= linked[reached].any(axis=0)
     return count == len(attacks)
 
@@ -28,7 +28,7 @@ def shape_key(attacks: Matrix) -> int:
     # One odd weight for each way in which two arguments can be related, and zero for none.
     relation = attacks + 2 * attacks.T.astype(np.uint64)
     weights = (_scrambled(relation) | np.uint64(1)) * (relation > 0)
-    colours = _scrambled(attacks.diagonal() + np.uint64(1))
+    colours = _scrambled(attacks.diagonal().astype(np.uint64) + np.uint64(1))
     for _ in range(ROUNDS):
         colours = _scrambled(colours + weights @ colours)
     return int(colours.sum())

@@ -9,7 +9,7 @@ from typing import Any
 from gnnx.argumentation import TASKS, Task, write_framework
 from gnnx.core.data import Dataset, Frameworks
 from gnnx.core.errors import InputError, unknown
-from gnnx.datasets.frameworks import kwt, named, pbbg
+from gnnx.datasets.frameworks import iccma, kwt, named, pbbg
 from gnnx.datasets.frameworks.describe import describe
 from gnnx.datasets.frameworks.families import FAMILIES
 from gnnx.datasets.frameworks.folder import TIMEOUT, Source, read_source, sources_in
@@ -26,7 +26,7 @@ NAMED = {
 }
 GENERATORS = ("pbbg", *FAMILIES, "kwt")
 EXTENSIONS = tuple(f"{format}{packed}" for packed in ("", ".gz") for format in ("apx", "tgf", "af"))
-MAX_COUNT = 10_000_000
+MAX_COUNT = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ def write_frameworks(data: Frameworks, folder: Path, extension: str = "apx") -> 
 
 def label_files(path: Path, tasks: Sequence[Task] = TASKS, timeout: float = TIMEOUT) -> Labelling:
     """Add the missing tasks to each labels file as soon as they are solved. No entry is changed."""
+    if str(path).lower() == iccma.NAME and not path.exists():
+        path = iccma.fetch_iccma17()
     sources = sources_in(path)
     outcomes = in_parallel(partial(_label_file, tasks, timeout), sources)
     written, unsolved = 0, {}
