@@ -1,0 +1,117 @@
+"""Training the rows through Ray: one trial for each aggregator and seed, all at one budget."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gnnx.core.agnn.run import FrameworkRun
+from gnnx.core.data import Dataset, Frameworks
+from gnnx.core.errors import InputError
+from gnnx.core.jobs import Job, plan
+from gnnx.core.model_files import CARD
+from gnnx.experiments import selection
+from gnnx.experiments.inputs import config_of, identity_of, with_data
+from gnnx.experiments.placement import Placement, place
+from gnnx.experiments.progress import displayed
+from gnnx.experiments.runner import run_trials
+from gnnx.experiments.settings import nested, read_settings
+from gnnx.experiments.tables import write_table
+from gnnx.experiments.trials import Outcome, Trial
+
+OPTIONS = {"aggregator": "--aggregator", "budget": "--budget"}
+
+
+@dataclass(frozen=True, eq=False)
+class Retraining:
+    """Trials that are checked and ready to run. `trials[i]` is `jobs[i]`."""
+
+    dataset: Dataset
+    trials: list[Trial]
+    jobs: list[Job]
+    placement: Placement
+
+    @property
+    def runs(self) -> list[FrameworkRun]:
+        return [job.run for job in self.jobs if isinstance(job.run, FrameworkRun)]
+
+    def identity(self) -> dict[str, Any]:
+        return {
+            **identity_of(config_of(self.jobs[0]), self.dataset),
+            "trials": [self.name_of(trial) for trial in self.trials],
+        }
+
+    def name_of(self, trial: Trial) -> str:
+        return f"{trial.settings['aggregator']} seed {trial.settings['seed']}"
+
+    def model_of(self, trial: Trial) -> Path:
+        assert trial.models
+        return trial.models / self.jobs[trial.number].folds[0].name
+
+
+def prepare(
+    aggregators: Sequence[str], budget: str, seeds: int, settings: Mapping[str, Any], out: Path
+) -> Retraining:
+    """settings: Replace the budget's, for every row alike."""
+    values = dict(read_settings(settings).values)
+    for key in OPTIONS.keys() & values.keys():
+        raise InputError(f"Choose the {key} with {OPTIONS[key]}, and not with --set.")
+    values, dataset = with_data({"dataset": "pbbg", **values})
+    if not isinstance(dataset.data, Frameworks):
+        raise InputError(f"{dataset.name} holds graphs. This suite trains on frameworks.")
+    shared = {**nested(values), "budget": budget}
+    first = plan({**shared, "aggregator": aggregators[0]}, dataset).run
+    if first.protocol != "nested":
+        raise InputError("This suite scores on test sets, so it never chooses an epoch by them.")
+    trials: list[Trial] = []
+    for seed in range(first.seed, first.seed + seeds):
+        for aggregator in aggregators:
+            folder = out.absolute() / "models" / re.sub(r"[^\w-]", "-", aggregator) / f"seed-{seed}"
+            run = {**shared, "aggregator": aggregator, "seed": seed}
+            trials.append(Trial(len(trials), run, models=folder))
+    jobs = [plan(trial.settings, dataset) for trial in trials]
+    placement = place(len(trials), device=first.device, threads=first.threads)
+    return Retraining(dataset, trials, jobs, placement)
+
+
+def retrain(
+    work: Retraining, progress: bool, on_outcome: Callable[[Outcome], None]
+) -> tuple[list[Path], dict[str, str]]:
+    """The folders of the models that finished, and the cause for each trial that failed.
+
+    Models from an earlier attempt are kept, and interrupted ones go on from their checkpoints.
+    """
+    left = [trial for trial in work.trials if not (work.model_of(trial) / CARD).exists()]
+    errors: dict[int, str | None] = dict.fromkeys(range(len(work.trials)))
+    epochs = work.jobs[0].epochs
+    with displayed("Training", epochs * len(left), shown=progress) as display:
+
+        def ended(outcome: Outcome) -> None:
+            trial, name = outcome.trial, work.name_of(outcome.trial)
+            errors[trial.number] = outcome.error
+            on_outcome(outcome)
+            display.finish(name, epochs)
+            if outcome.error:
+                display.say(f"{name} failed: {outcome.error}", "red")
+                return
+            write_table(selection.frame(outcome.rows), work.model_of(trial).parent / "epochs")
+            score = max(row.validation_score for row in outcome.rows)
+            display.say(f"{name}: validation MCC {score:.3f} after {outcome.seconds:.0f} s")
+
+        def stepped(trial: Trial, done: int) -> None:
+            display.piece(work.name_of(trial), done, epochs)
+
+        def compile_kernels() -> None:
+            for job in {job.run.aggregator: job for job in work.jobs}.values():
+                with suppress(Exception):  # its trial will fail too, and say why
+                    job.compile()
+
+        display.say(f"Trials to run on {work.dataset.name}: {len(left)} of {len(work.trials)}")
+        if left:
+            run_trials(left, work.dataset, work.placement, ended, stepped, compile_kernels)
+    return (
+        [work.model_of(trial) for trial in work.trials if not errors[trial.number]],
+        {work.name_of(trial): error for trial in work.trials if (error := errors[trial.number])},
+    )

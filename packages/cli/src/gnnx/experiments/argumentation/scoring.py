@@ -1,0 +1,136 @@
+"""Running the rows on the columns. Every figure is later a view of these counts and times."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from joblib import cpu_count
+
+from gnnx.argumentation import IN, UNKNOWN, Framework, acceptance, grounded_labelling
+from gnnx.core.agnn.blocks import runs_of
+from gnnx.core.agnn.inference import infer
+from gnnx.core.agnn.saved import Model
+from gnnx.core.arrays import Ints
+from gnnx.core.data import Frameworks, Task
+from gnnx.core.errors import TrainingError
+from gnnx.core.metrics import confusion, mcc
+from gnnx.datasets.frameworks.labelled import unpack
+from gnnx.experiments.argumentation.columns import SEED, Column
+from gnnx.experiments.argumentation.rows import BASELINE, Row
+from gnnx.experiments.progress import displayed
+
+COUNTS = ("tn", "fp", "fn", "tp")
+EXACT = "exact solver"
+# Arguments and attacks scored between two reports of progress.
+PIECE = 200_000
+
+
+class Timing(NamedTuple):
+    """How many frameworks of each set are timed, and the exact solver's seconds for each."""
+
+    frameworks: int
+    timeout: float
+
+
+class Scores(NamedTuple):
+    """frameworks: Counts for each model, seed, dataset and framework.
+
+    steps: Pooled MCC for each model, seed, dataset and step.
+    times: Seconds for each model, dataset and timed framework.
+    """
+
+    frameworks: pl.DataFrame
+    steps: pl.DataFrame
+    times: pl.DataFrame
+
+
+def score(
+    rows: Sequence[Row], columns: Sequence[Column], task: Task, timing: Timing, progress: bool
+) -> Scores:
+    counts, steps, times = [], [], []
+    models = [(row.name, model) for row in rows for model in row.models]
+    total = len(models) * sum(int(_work(column.data)[-1]) for column in columns)
+    with displayed("Scoring", total, shown=progress) as display:
+        for column in columns:
+            for name, model in models:
+                advance = partial(display.advance, detail=f"{name} on {column.name}")
+                last, by_step = _network_counts(model, column, task, advance)
+                counts.append(_counts_frame(name, model.run.seed, column, last))
+                keys = {"model": name, "seed": model.run.seed, "dataset": column.name}
+                curve = {"step": np.arange(len(by_step)) + 1, "mcc": mcc(by_step)}
+                steps.append(pl.DataFrame(keys | curve, schema_overrides={"seed": pl.Int64}))
+            counts.append(_counts_frame(BASELINE, 0, column, _grounded_counts(column.data, task)))
+            display.advance(0, f"timing on {column.name}")
+            times.append(_times(rows, column, task, timing))
+    return Scores(pl.concat(counts), pl.concat(steps), pl.concat(times))
+
+
+def _work(data: Frameworks) -> Ints:
+    return 8 * data.argument_offsets + data.attack_offsets
+
+
+def _network_counts(
+    model: Model, column: Column, task: Task, advance: Callable[[int], None]
+) -> tuple[Ints, Ints]:
+    """Counts of `[frameworks, 4]` after the last step, and of `[steps, 4]` over the set."""
+    last, by_step = [], np.zeros((model.run.steps, 4), dtype=np.int64)
+    for run in runs_of(_work(column.data), PIECE):
+        piece = column.data.select(np.arange(*run))
+        logits = infer(model.network, piece, model.run.steps, every_step=True, threads=cpu_count())
+        if np.isnan(logits).any():
+            raise TrainingError(f"{model.run.aggregator} gives NaN on {column.name}.")
+        labels = piece.accepted[task]
+        by_step += np.stack([confusion(step > 0, labels) for step in logits])
+        last.append(confusion(logits[-1] > 0, labels, piece.argument_offsets))
+        advance(int(_work(piece)[-1]))
+    return np.concatenate(last), by_step
+
+
+def _grounded_counts(data: Frameworks, task: Task) -> Ints:
+    labels = [grounded_labelling(unpack(data, i).framework) for i in range(len(data))]
+    return confusion(np.concatenate(labels) == IN, data.accepted[task], data.argument_offsets)
+
+
+def _counts_frame(name: str, seed: int, column: Column, counts: Ints) -> pl.DataFrame:
+    data = column.data
+    return pl.DataFrame(
+        {
+            "model": name,
+            "seed": seed,
+            "dataset": column.name,
+            "framework": data.names,
+            "family": data.families,
+            "arguments": np.diff(data.argument_offsets),
+            "attacks": np.diff(data.attack_offsets),
+            **dict(zip(COUNTS, counts.T, strict=True)),
+        },
+        schema_overrides={"seed": pl.Int64},
+    )
+
+
+def _times(rows: Sequence[Row], column: Column, task: Task, timing: Timing) -> pl.DataFrame:
+    """The same frameworks for every method, one at a time on one thread, from memory."""
+
+    def exact(framework: Framework) -> bool:
+        return UNKNOWN not in acceptance(framework, [task], timing.timeout)[task]
+
+    exact(Framework.of(1, [(0, 0)]))  # loads the SAT solver, which is not to be timed
+    records = []
+    chosen = np.random.default_rng(SEED).permutation(len(column.data))[: timing.frameworks]
+    for position in chosen:
+        one = column.data.select(np.array([position]))
+        framework = unpack(one, 0).framework
+        methods: dict[str, Callable[[], object]] = {
+            **{row.name: partial(infer, row.models[0].network, one, row.run.steps) for row in rows},
+            BASELINE: partial(grounded_labelling, framework),
+            EXACT: partial(exact, framework),
+        }
+        for name, method in methods.items():
+            start = perf_counter()
+            timed_out = method() is False
+            records.append((name, column.name, one.names[0], perf_counter() - start, timed_out))
+    schema = ["model", "dataset", "framework", "seconds", "timed_out"]
+    return pl.DataFrame(records, schema=schema, orient="row")
