@@ -167,4 +167,5 @@ class Neighbourhoods:
 def _weigh(messages: Tensor, weights: Tensor) -> Tensor:
     if weights.dim() == 1:
         return messages * weights.unsqueeze(1)
-    return (messages.unflatten(1, (weights.shape[1], -1)) * weights.unsqueeze(2)).flatten(1)
+    heads: Tensor = messages.unflatten(1, (weights.shape[1], -1))
+    return (heads * weights.unsqueeze(2)).flatten(1)

@@ -17,6 +17,8 @@ def draw_folds(run: GraphRun, targets: Ints, fixed: tuple[Split, ...] | None) ->
     if fixed is None and run.folds > len(targets):
         raise InputError(f"folds={run.folds}, but the dataset has only {len(targets)} graphs.")
     folds = []
+    train: Ints
+    validation: Ints
     for repeat in range(run.repeats):
         order = _by_class(np.arange(len(targets)), targets, [run.seed, repeat])
         for fold in range(min(run.folds, run.max_folds or run.folds)):

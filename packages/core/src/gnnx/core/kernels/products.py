@@ -3,6 +3,8 @@
 Equal rows give bit-equal results wherever they stand, which BLAS does not promise.
 """
 
+from typing import Any
+
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
     LANES,
@@ -20,7 +22,7 @@ _ROWS_IN_CACHE = 64
 
 
 @inlined
-def _six_rows(a, b, i, j, first, last, sums):  # type: ignore[no-untyped-def]
+def _six_rows(a: Floats, b: Floats, i: int, j: int, first: int, last: int, sums: Any) -> Any:
     """Add a[i : i + 6, first:last] @ b[first:last, j : j + LANES] to six running sums."""
     end = len(a) - 1
     i1, i2, i3 = min(i + 1, end), min(i + 2, end), min(i + 3, end)

@@ -1,5 +1,7 @@
 """Arithmetic on rows, and its gradients. Each `*_backward` adds to its `d_` arguments."""
 
+from typing import Any
+
 import numpy as np
 
 from gnnx.core.arrays import Floats, Ints
@@ -24,7 +26,7 @@ def zeros(rows: int, width: int) -> Floats:
 
 
 @inlined
-def _fetch(a, i, j):  # type: ignore[no-untyped-def]
+def _fetch(a: Floats, i: int, j: int) -> Any:
     """Lanes of a, whose rows or columns repeat where it has only one."""
     row = i if len(a) > 1 else 0
     return load(a, row, j) if a.shape[1] > 1 else broadcast(a, row, 0)
@@ -56,7 +58,7 @@ def combine_backward(grad: Floats, factor: Floats, d_a: Floats) -> None:
 
 @kernel
 def leaky_relu(x: Floats, slope: float) -> Floats:
-    out = matrix(1, len(x))[0]
+    out = np.empty_like(x)
     for i in range(0, len(x), LANES):
         store(if_greater(load(x, i), 0.0, load(x, i), load(x, i) * slope), out, i)
     return out

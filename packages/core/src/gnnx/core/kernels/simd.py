@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
+from numba.core.types.misc import VarArg
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
@@ -54,7 +55,7 @@ class Vector:
     __truediv__: Callable[["Vector | float"], "Vector"]
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
+class _VectorType(types.Type):
     pass
 
 
@@ -120,7 +121,7 @@ def _define(function: Any, result: Any, lower: Callable[[_Call], Any]) -> None:
 
     template = type("Template", (AbstractTemplate,), {"key": function, "generic": generic})
     infer_global(function, types.Function(template))
-    pattern = (_VectorType, types.Any) if is_operator else (types.VarArg(types.Any),)
+    pattern = (_VectorType, types.Any) if is_operator else (VarArg(types.Any),)
     lower_builtin(function, *pattern)(lambda *site: lower(_Call(*site)))
 
 

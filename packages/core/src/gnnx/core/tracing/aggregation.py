@@ -36,7 +36,7 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
         self._sizes = sizes
 
     @cached_property
-    def centres(self) -> Tensor:
+    def centres(self) -> Any:
         return self._apply(primitives.centres, (self.neighbours,), self.adjacency)
 
     @cached_property

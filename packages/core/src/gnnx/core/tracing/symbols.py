@@ -57,7 +57,7 @@ def apply(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
 
 def derive(function: Callable[..., Any], *operands: Any) -> Any:
     """Note a function of arrays that needs no gradient."""
-    return Symbol(lambda *values: (function(*values), None), operands)  # type: ignore[arg-type,return-value]
+    return Symbol(lambda *values: (function(*values), None), operands)  # type: ignore[arg-type]
 
 
 def as_floats(x: Any) -> Any:
