@@ -5,6 +5,7 @@ import torch
 
 from gnnx.core import registry
 from gnnx.core.agnn.edges import ATTACKED, ATTACKER, MUTUAL, SELF, edges_of
+from gnnx.core.agnn.folding import terms_of
 from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.agnn.layers import Layers
 
@@ -86,5 +87,34 @@ def test_a_plugins_wrong_shapes_are_errors(network, random_frameworks):
     layers, states = model.fastest_layers(), model.start.repeat(edges.nodes, 1)
     with pytest.raises(RuntimeError, match="size"):
         layers.neighbourhoods(edges, states).sum(torch.ones(2))
+    model.aggregate.forward = lambda hood: hood.sum()[:, :5]
     with pytest.raises(ValueError, match="returned shape"):
-        layers.update(states[:, :5], states)
+        model(edges, 1)
+
+
+@pytest.mark.parametrize(
+    ("forward", "folds"),
+    [
+        (lambda hood: hood.of_kind(MUTUAL).mean(), True),
+        (lambda hood: hood.sum(hood.neighbour_size - hood.kinds), True),
+        (lambda hood: hood.sum().relu(), False),
+        (lambda hood: 2 * hood.sum(), False),
+        (lambda hood: hood.sum(hood.centres[hood.index, 0]), False),
+        (lambda hood: hood.sum(hood.sum()[hood.index, 0]), False),
+        (lambda hood: hood.sum(torch.stack([hood.neighbour_size, hood.kinds], 1)), False),
+        (lambda hood: hood.of_kind(ATTACKER).max() - hood.of_kind(SELF).max(), False),
+        (lambda hood: hood.sum(hood.messages().tanh()), False),
+    ],
+)
+def test_only_fixed_sums_are_folded_and_all_equal_the_formula(
+    network, random_frameworks, forward, folds
+):
+    model, edges = network("sum"), edges_of(random_frameworks(8))
+    model.aggregate.forward = forward
+    assert bool(terms_of(model.aggregate, edges, 24)) == folds
+    assert_equals_the_formula(model, edges)
+
+
+@pytest.mark.parametrize(("aggregator", "count"), [("sum", 1), ("mean", 1), ("conv", 5)])
+def test_the_built_in_sums_are_folded(network, random_frameworks, aggregator, count):
+    assert len(terms_of(network(aggregator).aggregate, edges_of(random_frameworks(3)), 24)) == count

@@ -48,6 +48,9 @@ class Dense:
         zeros = self._zeros[: x.shape[1]]
         return self._kernels.product(gradient, self._backward, zeros, -np.inf)  # type: ignore[no-any-return]
 
+    def operation(self, x: Floats) -> tuple[Floats, Backward]:
+        return self(x), lambda gradient: (self.backward(x, gradient),)
+
     def split(self, count: int) -> list["Dense"]:
         """One layer for each of several equal slices of the outputs."""
         if count not in self._splits:
@@ -83,17 +86,22 @@ class Dense:
 
 
 class Pass:
-    """One pass through some linear layers, given as (weight, bias), forward and then back."""
+    """One pass through some linear layers, forward and then back."""
 
-    def __init__(self, layers: Sequence[tuple[Tensor, Tensor]], bf16: bool) -> None:
+    def __init__(self, bf16: bool) -> None:
+        self._bf16 = bf16 and bfloat16.SUPPORTED
+        self._token = torch.empty(0)
+
+    def share(self, *layers: tuple[Tensor, Tensor]) -> list[Dense]:
+        """Take in layers, given as (weight, bias), for the operations from now on."""
         weights = [tensor for layer in layers for tensor in layer]
         values = [weight.detach().contiguous().numpy() for weight in weights]
         buffers = [np.zeros_like(value) for value in values]
-        self.layers = [
-            Dense(*values[i : i + 2], *buffers[i : i + 2], bf16=bf16 and bfloat16.SUPPORTED)
+        self._token = _HandOver.apply(buffers, self._token, *weights)
+        return [
+            Dense(*values[i : i + 2], *buffers[i : i + 2], bf16=self._bf16)
             for i in range(0, len(weights), 2)
         ]
-        self._token: Tensor = _HandOver.apply(buffers, *weights)
 
     def run(self, operation: Operation, *inputs: Tensor) -> Tensor:
         """Run an operation on the inputs' arrays, as one node of autograd."""
@@ -111,17 +119,14 @@ class _HandOver(torch.autograd.Function):
     """Every operation depends on this node's result, so its backward runs after theirs."""
 
     @staticmethod
-    def forward(ctx: Any, buffers: list[Floats], *weights: Tensor) -> Tensor:
+    def forward(ctx: Any, buffers: list[Floats], earlier: Tensor, *weights: Tensor) -> Tensor:
         ctx.buffers = buffers
         return torch.empty(0)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = [torch.from_numpy(buffer.copy()) for buffer in ctx.buffers]
-        for buffer in ctx.buffers:
-            buffer.fill(0)
-        return None, *gradients
+        return None, None, *map(torch.from_numpy, ctx.buffers)
 
 
 class _Node(torch.autograd.Function):

@@ -18,9 +18,11 @@ from gnnx.core.agnn.kernels.hidden import EdgeArrays
 from gnnx.core.agnn.layers import MessageNeighbourhoods
 from gnnx.core.arrays import Floats
 from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.kernels import products
 from gnnx.core.kernels.simd import matrix
 
 _FLOATS_IN_CACHE = 2**16
+_NO_BIAS = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +53,34 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
     def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
         if u.dim() == v.dim() == 1:
             return self.pair_linear(u.unsqueeze(1), v.unsqueeze(1)).squeeze(1)
-        if u.dim() != 2 or u.shape != v.shape:
+        if u.dim() != 2 or u.shape != v.shape or len(u) != len(self.output.bias):
             return MessageNeighbourhoods.pair_linear(self, u, v)
-        output = self.layers.message.output
-        shifts = torch.addmm((output.bias @ v).unsqueeze(1), u.T, self.centres.T)
-        return self.within.run(self._scores, *self.parts, v.T @ output.weight, shifts)
+        return self.within.run(self._scores, *self.parts, self.centres, u, v)
 
     @cached_property
     def arrays(self) -> EdgeArrays:
         return self.edges.offsets.numpy(), self.edges.source.numpy(), self.kinds.numpy()
 
-    def _scores(
-        self, centre: Floats, source: Floats, kind: Floats, vectors: Floats, shifts: Floats
-    ) -> tuple[Floats, Backward]:
-        parts, edges, vectors = (centre, source, kind), self.arrays, vectors[:, None]
+    def _scores(self, *inputs: Floats) -> tuple[Floats, Backward]:
+        """state · u + (W z + b) · v = z · Wᵀv + (state · u + b · v)."""
+        parts, (states, u, v), edges, output = inputs[:3], inputs[3:], self.arrays, self.output
+        u_rows, v_rows = products.transposed(u), products.transposed(v)
+        vectors = products.product(v_rows, output.weight, _NO_BIAS, -np.inf)[:, None]
+        shifts = np.stack([rows.row_dots(states, row) for row in u_rows])
+        shifts += rows.row_dots(v_rows, output.bias)[:, None]
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
-            sums, totals = hidden.weighted_sums(parts, edges, gradient, True)
-            return *hidden.part_gradients(parts, edges, gradient, vectors), sums[:, 0], totals
+            to_parts, to_u = hidden.zeros_like(parts), np.zeros_like(u_rows)
+            hidden.add_part_gradients(parts, edges, gradient, vectors, to_parts)
+            sums, to_shifts = hidden.weighted_sums(parts, edges, gradient, True)
+            to_vectors, totals = sums[:, 0], to_shifts.sum(1)
+            products.add_product(v, to_vectors, output.to_weight)
+            rows.add_scaled_rows(totals, v_rows, output.to_bias)
+            to_v = np.outer(output.bias, totals)
+            to_v += np.stack([rows.row_dots(output.weight, row) for row in to_vectors], 1)
+            products.add_product(to_shifts, states, to_u)
+            to_states = products.product(products.transposed(to_shifts), u_rows, _NO_BIAS, -np.inf)
+            return *to_parts, to_states, to_u.T, to_v
 
         return hidden.dots(parts, edges, vectors, shifts), backward
 
@@ -116,7 +128,9 @@ class _WeightedSum:
             if self.learned:
                 to_totals = _stacked([rows.row_dots(shares[h], heads[h].bias) for h in each])
                 to_weights = hidden.dots(parts, edges, to_sums, to_totals)
-            return *hidden.part_gradients(parts, edges, weights, to_sums), to_weights
+            to_parts = hidden.zeros_like(parts)
+            hidden.add_part_gradients(parts, edges, weights, to_sums, to_parts)
+            return *to_parts, to_weights
 
         each = range(len(heads))
         return out, backward

@@ -1,16 +1,20 @@
 """`Layers` on the CPU kernels: the same functions of the same weights."""
 
+from functools import cached_property, partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from gnnx.core.agnn.dense import Backward, Dense, Operation, Pass
 from gnnx.core.agnn.factorised import FactorisedNeighbourhoods
+from gnnx.core.agnn.folding import Term, gate_inputs, terms_of
 from gnnx.core.agnn.kernels import rows
 from gnnx.core.agnn.layers import Layers
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import matrix
-from gnnx.core.neighbourhoods import Edges, Neighbourhoods
+from gnnx.core.neighbourhoods import Edges
+from gnnx.core.plugins import Aggregator
 
 
 class FusedLayers:
@@ -29,13 +33,12 @@ class FusedLayers:
             "hidden": (readout.hidden.weight, readout.hidden.bias),
             "logit": (readout.output.weight, readout.output.bias),
         }
-        self._layers = layers
-        self._pass = Pass(list(weights.values()), bf16)
-        self._dense = dict(zip(weights, self._pass.layers, strict=True))
+        self._layers, self._pass, self._trains = layers, Pass(bf16), torch.is_grad_enabled()
+        self._dense = dict(zip(weights, self._pass.share(*weights.values()), strict=True))
         self._kind_part = torch.addmm(message.hidden.bias, layers.flags, of_flags.T)
-        self._trains = torch.is_grad_enabled()
+        self._terms: dict[Edges, list[Term]] = {}
 
-    def neighbourhoods(self, edges: Edges, states: Tensor) -> Neighbourhoods:
+    def neighbourhoods(self, edges: Edges, states: Tensor) -> FactorisedNeighbourhoods:
         centres = states if edges.centre is None else states.index_select(0, edges.centre)
         parts = (
             self._pass.run(_projection(self._dense["centre"]), centres),
@@ -45,28 +48,42 @@ class FusedLayers:
         output = self._dense["message"]
         return FactorisedNeighbourhoods(edges, states, self._layers, parts, output, self._pass)
 
-    def update(self, aggregated: Tensor, states: Tensor) -> Tensor:
-        expected = (len(states), self._layers.cell.input_size)
+    def step(self, aggregate: Aggregator, edges: Edges, states: Tensor) -> Tensor:
+        hood, inputs = self.neighbourhoods(edges, states), self._dense["inputs"]
+        if edges not in self._terms:
+            self._terms[edges] = terms_of(aggregate, edges, states.shape[1])
+        if terms := self._terms[edges]:
+            operation = partial(gate_inputs, terms, self._folded, inputs)
+            return self._pass.run(partial(self._gru, operation), hood.centres, *hood.parts)
+        aggregated, expected = aggregate(hood), (edges.nodes, inputs.weight.shape[1])
         if aggregated.shape != expected:  # the kernels check no bounds
             raise ValueError(
                 f"The aggregator returned shape {tuple(aggregated.shape)}; expected {expected}."
             )
-        return self._pass.run(self._gru, aggregated, states)
+        return self._pass.run(partial(self._gru, inputs.operation), hood.centres, aggregated)
 
     def read(self, states: Tensor) -> Tensor:
         return self._pass.run(self._readout, states)
 
-    def _gru(self, aggregated: Floats, states: Floats) -> tuple[Floats, Backward]:
-        inputs, recurrent = self._dense["inputs"], self._dense["recurrent"]
+    @cached_property
+    def _folded(self) -> list[Dense]:
+        """The message's second layer, followed by each slice of the GRU's input layer."""
+        output, cell = self._layers.message.output, self._layers.cell
+        slices = cell.weight_ih.split(cell.hidden_size, 1)
+        return self._pass.share(*((part @ output.weight, part @ output.bias) for part in slices))
+
+    def _gru(self, inputs: Operation, states: Floats, *given: Floats) -> tuple[Floats, Backward]:
+        """inputs: The cell's input layer, as a function of `given`."""
+        recurrent, (product, to_given) = self._dense["recurrent"], inputs(*given)
         nodes, width = len(states) if self._trains else 0, states.shape[1]
         kept = matrix(nodes, 4 * width).reshape(nodes, 4, width)
 
-        def backward(gradient: Floats) -> tuple[Floats, Floats]:
-            to_inputs, to_recurrent, to_states = rows.gate_gradients(kept, states, gradient)
+        def backward(gradient: Floats) -> tuple[Floats | None, ...]:
+            to_product, to_recurrent, to_states = rows.gate_gradients(kept, states, gradient)
             to_states += recurrent.backward(states, to_recurrent)
-            return inputs.backward(aggregated, to_inputs), to_states
+            return to_states, *to_given(to_product)
 
-        return rows.gate(inputs(aggregated), recurrent(states), states, kept), backward
+        return rows.gate(product, recurrent(states), states, kept), backward
 
     def _readout(self, states: Floats) -> tuple[Floats, Backward]:
         hidden, logit = self._dense["hidden"], self._dense["logit"]

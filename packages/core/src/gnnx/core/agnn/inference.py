@@ -79,7 +79,7 @@ def _propagate(
         edges = moved(edges, device)
 
         def advance(states: Tensor) -> Tensor:
-            return network.step(layers, edges, states)
+            return layers.step(network.aggregate, edges, states)
     else:
         blocks = [
             Block(nodes, reads.to(device), moved(part, device))
@@ -92,7 +92,7 @@ def _propagate(
             @torch.no_grad()  # each thread has its own mode
             def update(block: Block) -> None:
                 read = states.index_select(0, block.reads)
-                updated[block.nodes] = network.step(layers, block.edges, read)
+                updated[block.nodes] = layers.step(network.aggregate, block.edges, read)
 
             each(update, blocks)
             return updated

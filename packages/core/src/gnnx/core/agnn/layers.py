@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from gnnx.core.agnn.edges import FLAGS
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
+from gnnx.core.plugins import Aggregator
 
 
 class MLP(nn.Module):
@@ -34,11 +35,10 @@ class Layers(nn.Module):
         self.cell = nn.GRUCell(aggregated_width, width)
         self.readout = MLP(width, width, 1)
 
-    def neighbourhoods(self, edges: Edges, states: Tensor) -> Neighbourhoods:
-        return MessageNeighbourhoods(edges, states, self)
-
-    def update(self, aggregated: Tensor, states: Tensor) -> Tensor:
-        updated: Tensor = self.cell(aggregated, states)
+    def step(self, aggregate: Aggregator, edges: Edges, states: Tensor) -> Tensor:
+        """Eq. 2: vᵢ ← UPDT(vᵢ, AGGR(mᵢⱼ))."""
+        hood = MessageNeighbourhoods(edges, states, self)
+        updated: Tensor = self.cell(aggregate(hood), hood.centres)
         return updated.to(states.dtype)
 
     def read(self, states: Tensor) -> Tensor:

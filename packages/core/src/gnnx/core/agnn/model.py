@@ -26,14 +26,9 @@ class Network(nn.Module):
         states, logits = self.start.repeat(edges.nodes, 1), []
         with torch.autocast("cuda", torch.bfloat16, enabled=bf16 and self.start.is_cuda):
             for _ in range(steps):
-                states = self.step(layers, edges, states)
+                states = layers.step(self.aggregate, edges, states)
                 logits.append(layers.read(states))
         return torch.stack(logits)
-
-    def step(self, layers: Layers | FusedLayers, edges: Edges, states: Tensor) -> Tensor:
-        """Eq. 2: vᵢ ← UPDT(vᵢ, AGGR(mᵢⱼ))."""
-        hood = layers.neighbourhoods(edges, states)
-        return layers.update(self.aggregate(hood), hood.centres)
 
     def fastest_layers(self, bf16: bool = False) -> Layers | FusedLayers:
         """The layers to use for one pass, forward and back, with the weights as they are now."""

@@ -21,8 +21,11 @@ from gnnx.core.kernels.simd import (
     total,
 )
 
-Parts = tuple[Floats, Floats, Floats]
+Parts = tuple[Floats, ...]
 EdgeArrays = tuple[Ints, Ints, Ints]
+
+_STRIP = 2 * LANES
+_EDGES_IN_CACHE = 64
 
 
 @inlined
@@ -51,7 +54,7 @@ def weighted_sums(
     totals = matrix(heads, nodes)
     for i in range(nodes):
         for h in range(heads):
-            for c in range(0, width, 2 * LANES):
+            for c in range(0, width, _STRIP):
                 d = c + LANES
                 left, right = load(centre, i, c), load(centre, i, d)
                 low, high, weight_total = splat(0.0), splat(0.0), np.float32(0)
@@ -95,15 +98,22 @@ def dots(parts: Parts, edges: EdgeArrays, vectors: Floats, shifts: Floats) -> Fl
 
 
 @kernel
-def part_gradients(parts: Parts, edges: EdgeArrays, weights: Floats, vectors: Floats) -> Parts:
-    """The parts' gradients, where that of z is Σ weights[edge, head] × vectors[head, centre]."""
+def zeros_like(parts: Parts) -> Parts:
+    return _zeros(*parts[0].shape), _zeros(*parts[1].shape), _zeros(*parts[2].shape)
+
+
+@kernel
+def add_part_gradients(
+    parts: Parts, edges: EdgeArrays, weights: Floats, vectors: Floats, to_parts: Parts
+) -> None:
+    """Pass on a gradient of z that is Σ weights[edge, head] × vectors[head, centre]."""
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
-    nodes, width = centre.shape
-    to_centre, to_source = matrix(nodes, width), _zeros(len(source), width)
-    to_kind = _zeros(len(kind), width)
-    for i in range(nodes):
+    to_centre, to_source, to_kind = to_parts
+    for i in range(len(centre)):
+        if offsets[i] == offsets[i + 1]:
+            continue
         row = min(i, vectors.shape[1] - 1)
-        for c in range(0, width, LANES):
+        for c in range(0, centre.shape[1], LANES):
             own, gathered, first = load(centre, i, c), splat(0.0), load(vectors, 0, row, c)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                 j, k, slope = sources[e], kinds[e], first * broadcast(weights, e, 0)
@@ -113,8 +123,7 @@ def part_gradients(parts: Parts, edges: EdgeArrays, weights: Floats, vectors: Fl
                 gathered += slope
                 _add(slope, to_source, j, c)
                 _add(slope, to_kind, k, c)
-            store(gathered, to_centre, i, c)
-    return to_centre, to_source, to_kind
+            _add(gathered, to_centre, i, c)
 
 
 @kernel
@@ -158,27 +167,6 @@ def keep_highest(
 
 
 @kernel
-def _by_winner(offsets: Ints, winners: Floats, gradient: Floats) -> tuple[Ints, Ints, Floats]:
-    """Sort the channels, and their gradients, by the edge that won them."""
-    ends = np.zeros(offsets[-1] + 2, np.uint32)
-    channels, slopes = np.empty(winners.size, np.uint32), np.empty(winners.size, np.float32)
-    for i in range(len(winners)):
-        if offsets[i] == offsets[i + 1]:
-            continue
-        own = ends[offsets[i] + 1 : offsets[i + 1] + 1]
-        for c in range(winners.shape[1]):
-            own[np.uint32(winners[i, c])] += 1
-        filled = ends[offsets[i]]
-        for place in range(len(own)):
-            own[place], filled = filled, np.uint32(filled + own[place])
-        for c in range(winners.shape[1]):
-            winner = np.uint32(winners[i, c])
-            slot = own[winner]
-            channels[slot], slopes[slot], own[winner] = c, gradient[i, c], slot + 1
-    return ends, channels, slopes
-
-
-@kernel
 def winner_gradients(
     parts: Parts,
     edges: EdgeArrays,
@@ -187,32 +175,48 @@ def winner_gradients(
     weight: Floats,
     to_weight: Floats,
 ) -> Parts:
-    """The parts' gradients under max(z @ weightᵀ). The weight's own is added to `to_weight`."""
+    """The parts' gradients under max(z @ weightᵀ). The weight's own is added to `to_weight`.
+
+    It takes a tile of nodes and a strip of z's columns at a time, which fit the first cache.
+    """
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
-    nodes, width = centre.shape
-    to_centre, to_source = matrix(nodes, width), _zeros(len(source), width)
-    to_kind = _zeros(len(kind), width)
-    ends, channels, slopes = _by_winner(offsets, winners, gradient)
-    strip, to_strip = matrix(len(weight), LANES), matrix(len(weight), LANES)
-    for c in range(0, width, LANES):  # one strip of the weight at a time fits the first cache
-        for channel in range(len(weight)):
-            store(load(weight, channel, c), strip, channel, 0)
-            store(load(to_weight, channel, c), to_strip, channel, 0)
-        for i in range(nodes):
-            own, gathered = load(centre, i, c), splat(0.0)
-            for e in range(offsets[i], offsets[i + 1]):
-                j, k, slope = sources[e], kinds[e], splat(0.0)
-                z = maximum(own + load(source, j, c) + load(kind, k, c), 0.0)
-                for slot in range(ends[e], ends[e + 1]):
-                    channel, share = channels[slot], broadcast(slopes, slot)
-                    slope += load(strip, channel, 0, LANES) * share
-                    grown = load(to_strip, channel, 0, LANES) + z * share
-                    store(grown, to_strip, channel, 0, LANES)
-                slope = if_greater(z, 0.0, slope, 0.0)
-                gathered += slope
-                _add(slope, to_source, j, c)
-                _add(slope, to_kind, k, c)
-            store(gathered, to_centre, i, c)
-        for channel in range(len(weight)):
-            store(load(to_strip, channel, 0), to_weight, channel, c)
+    to_centre, to_source, to_kind = zeros_like(parts)
+    occupied = np.flatnonzero(np.diff(offsets))
+    room = _EDGES_IN_CACHE + (np.diff(offsets).max() if len(occupied) else 0)
+    z, to_z = matrix(room, _STRIP), matrix(room, _STRIP)
+    first = last = 0
+    while last < len(occupied):
+        first, base = last, offsets[occupied[last]]
+        while last < len(occupied) and offsets[occupied[last]] < base + _EDGES_IN_CACHE:
+            last += 1
+        tile = occupied[first:last]
+        for c in range(0, centre.shape[1], _STRIP):
+            for i in tile:
+                for e in range(offsets[i], offsets[i + 1]):
+                    for d in (0, LANES):
+                        inner = load(centre, i, c + d) + load(source, sources[e], c + d)
+                        store(maximum(inner + load(kind, kinds[e], c + d), 0.0), z, e - base, d)
+                        store(0.0, to_z, e - base, d)
+            for channel in range(len(weight)):
+                low, high = load(weight, channel, c), load(weight, channel, c + LANES)
+                to_low, to_high = load(to_weight, channel, c), load(to_weight, channel, c + LANES)
+                for i in tile:
+                    node, column = np.uint64(i), np.uint64(channel)
+                    e = offsets[node] - base + np.int64(winners[node, column])
+                    slope = broadcast(gradient, i, channel)
+                    to_low += load(z, e, 0, _STRIP) * slope
+                    to_high += load(z, e, LANES, _STRIP) * slope
+                    store(load(to_z, e, 0, _STRIP) + low * slope, to_z, e, 0, _STRIP)
+                    store(load(to_z, e, LANES, _STRIP) + high * slope, to_z, e, LANES, _STRIP)
+                store(to_low, to_weight, channel, c)
+                store(to_high, to_weight, channel, c + LANES)
+            for i in tile:
+                for d in (0, LANES):
+                    gathered = splat(0.0)
+                    for e in range(offsets[i], offsets[i + 1]):
+                        slope = if_greater(load(z, e - base, d), 0.0, load(to_z, e - base, d), 0.0)
+                        gathered += slope
+                        _add(slope, to_source, sources[e], c + d)
+                        _add(slope, to_kind, kinds[e], c + d)
+                    store(gathered, to_centre, i, c + d)
     return to_centre, to_source, to_kind

@@ -1,6 +1,6 @@
 """What lies between the dense products: the GRU's gates, the readout's last layer and biases."""
 
-from gnnx.core.arrays import Floats
+from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import (
     LANES,
     broadcast,
@@ -99,6 +99,15 @@ def place_with_outer(a: Floats, scales: Floats, vector: Floats, out: Floats, fir
         for c in range(0, len(vector), LANES):
             value = load(a, i, c) + load(vector, c) * broadcast(scales, i)
             store(value, out, i, first + c, first + len(vector))
+
+
+@kernel
+def add_with_outer(a: Floats, scales: Floats, vector: Floats, out: Floats, chosen: Ints) -> None:
+    """Add a and the outer product of the scales and the vector to the chosen rows of out."""
+    for i, row in enumerate(chosen):
+        for c in range(0, len(vector), LANES):
+            value = load(a, i, c) + load(vector, c) * broadcast(scales, i)
+            store(load(out, row, c) + value, out, row, c)
 
 
 @kernel
