@@ -1,0 +1,1 @@
+"""The anytime argumentation solver."""
