@@ -101,6 +101,7 @@ def _times(result: SuiteResult) -> Figure:
         axes.set(xscale="log", xlim=(figures.min() / 4, figures.max() * 4))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
+        axes.set_title(f"{_short(cells['dataset'][0])} ({cells['frameworks'][0]} timed)", size=10)
         stops = cells["timed_out"].sum()
         _name_rows(axes, cells, "Milliseconds" + (f" (▶ {stops} timed out)" if stops else ""))
     return figure

@@ -24,7 +24,9 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
         if left > 1 and spent > PATIENCE / 5 and spent / max(done, 1) * left > 2 * PATIENCE:
             from joblib import Parallel, delayed
 
-            yield from Parallel(-1, return_as="generator")(map(delayed(work), items[done:]))
+            # With memory-mapped arguments, joblib prints tracebacks as it cleans up.
+            workers = Parallel(-1, return_as="generator", max_nbytes=None)
+            yield from workers(map(delayed(work), items[done:]))
             return
         yield work(item)
 

@@ -30,7 +30,7 @@ def shape_key(attacks: Matrix) -> int:
     weights = (_scrambled(relation) | np.uint64(1)) * (relation > 0)
     colours = _scrambled(attacks.diagonal().astype(np.uint64) + np.uint64(1))
     for _ in range(ROUNDS):
-        colours = _scrambled(colours + weights @ colours)
+        colours = _scrambled(colours + np.matmul(weights, colours))
     return int(colours.sum())
 
 
