@@ -16,16 +16,16 @@ _STANDARD = {
     "hidden": 128,
     "train_steps": 16,
     "epochs": 10,
-    "epoch_size": 20_000,
+    "epoch_size": 25_000,
     "batch_size": 50,
     "optimiser": "muon",
     "schedule": "decay",
-    "lr": 3e-3,
-    "weight_decay": 0.01,
+    "lr": 5e-3,
+    "weight_decay": 0.1,
 }
 
 BUDGETS: Mapping[Budget, Mapping[str, Any]] = {
-    "quick": {**_STANDARD, "hidden": 64, "epochs": 4, "epoch_size": 5_000},
+    "quick": {**_STANDARD, "hidden": 64, "epochs": 4, "epoch_size": 10_000},
     "standard": _STANDARD,
     "paper": {
         "hidden": 128,
