@@ -6,8 +6,8 @@ import torch
 from gnnx.core import registry
 from gnnx.core.agnn.edges import ATTACKED, ATTACKER, MUTUAL, SELF, edges_of
 from gnnx.core.agnn.folding import terms_of
-from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.agnn.layers import Layers
+from gnnx.core.kernels import bfloat16
 
 CLASSIC = ["sum", "mean", "max", "attention", "conv"]
 

@@ -12,9 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import torch
 
-from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import edges, norm, products, rows, scores
+from gnnx.core.kernels import bfloat16, edges, norm, products, rows, scores
 
 Result = tuple[Floats, Callable[..., None]]
 Primitive = Callable[..., Result]

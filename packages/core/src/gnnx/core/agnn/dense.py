@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from gnnx.core.agnn.kernels import bfloat16, rows
+from gnnx.core.agnn.kernels import rows
 from gnnx.core.arrays import Floats
-from gnnx.core.kernels import products
+from gnnx.core.kernels import bfloat16, products
 
 Backward = Callable[[Floats], Sequence[Floats | None]]
 """From the gradient of an operation's result to those of its inputs."""

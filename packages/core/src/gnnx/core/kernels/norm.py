@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from gnnx.core.agnn.kernels import bfloat16
 from gnnx.core.arrays import Floats
+from gnnx.core.kernels import bfloat16
 from gnnx.core.kernels.products import add_product, add_transposed_product, product, transposed
 from gnnx.core.kernels.rows import add_column_sums, zeros
 from gnnx.core.kernels.simd import (

@@ -59,11 +59,11 @@ class _VectorType(types.Type):
     pass
 
 
-_vector = _VectorType("gnnx.Vector")
+VECTOR_TYPE = _VectorType("gnnx.Vector")
 register_model(_VectorType)(lambda dmm, kind: models.PrimitiveModel(dmm, kind, _VECTOR))
 
 
-class _Call:
+class Call:
     """One call of a vector function, as it is turned into LLVM instructions."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -79,7 +79,7 @@ class _Call:
         )
 
     def vector(self, position: int) -> Any:
-        if self.types[position] == _vector:
+        if self.types[position] == VECTOR_TYPE:
             return self.values[position]
         return self.spread(self.cast(position, types.float32))
 
@@ -112,52 +112,52 @@ class _Call:
                 masked(pointer, _INT(4), mask)
 
 
-def _define(function: Any, result: Any, lower: Callable[[_Call], Any]) -> None:
+def _define(function: Any, result: Any, lower: Callable[[Call], Any]) -> None:
     """Teach Numba a function. An operator is taken over only where its left side is a vector."""
     is_operator = function.__module__ == "_operator"
 
     def generic(_: Any, arguments: Any, keywords: Any) -> Any:
-        return None if is_operator and arguments[0] != _vector else result(*arguments)
+        return None if is_operator and arguments[0] != VECTOR_TYPE else result(*arguments)
 
     template = type("Template", (AbstractTemplate,), {"key": function, "generic": generic})
     infer_global(function, types.Function(template))
     pattern = (_VectorType, types.Any) if is_operator else (VarArg(types.Any),)
-    lower_builtin(function, *pattern)(lambda *site: lower(_Call(*site)))
+    lower_builtin(function, *pattern)(lambda *site: lower(Call(*site)))
 
 
-def _lowered(result: Any) -> Callable[[Callable[[_Call], Any]], Callable[..., Any]]:
-    def register(lower: Callable[[_Call], Any]) -> Callable[..., Any]:
+def lowered(result: Any) -> Callable[[Callable[[Call], Any]], Callable[..., Any]]:
+    def register(lower: Callable[[Call], Any]) -> Callable[..., Any]:
         _define(lower, result, lower)
         return lower
 
     return register
 
 
-def _arithmetic(instruction: str) -> Callable[[_Call], Any]:
+def _arithmetic(instruction: str) -> Callable[[Call], Any]:
     return lambda call: getattr(call.build, instruction)(
         call.vector(0), call.vector(1), flags=("contract",)
     )
 
 
 for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define(getattr(operator, _name), _vector, _arithmetic(_instruction))
-    _define(getattr(operator, f"i{_name}"), _vector, _arithmetic(_instruction))
+    _define(getattr(operator, _name), VECTOR_TYPE, _arithmetic(_instruction))
+    _define(getattr(operator, f"i{_name}"), VECTOR_TYPE, _arithmetic(_instruction))
 
 
-@_lowered(_vector)
-def splat(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def splat(call: Call) -> Any:
     """`splat(number)`: that number in every lane."""
     return call.vector(0)
 
 
-@_lowered(_vector)
-def broadcast(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def broadcast(call: Call) -> Any:
     """`broadcast(array, *index)`: that element in every lane. The array may have any strides."""
     return call.spread(call.build.load(call.address(0)[0]))
 
 
-@_lowered(_vector)
-def load(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def load(call: Call) -> Any:
     """`load(array, *index[, stop])`: from there along the last axis, with zeros past its end."""
     build, slot = call.build, cgutils.alloca_once(call.build, _VECTOR)
     call.access(
@@ -170,8 +170,8 @@ def load(call: _Call) -> Any:
     return build.load(slot)
 
 
-@_lowered(types.none)
-def store(call: _Call) -> Any:
+@lowered(types.none)
+def store(call: Call) -> Any:
     """`store(vector, array, *index[, stop])`: writes the lanes that `load` would read."""
     value = call.vector(0)
     call.access(
@@ -182,40 +182,40 @@ def store(call: _Call) -> Any:
     return call.context.get_dummy_value()
 
 
-@_lowered(_vector)
-def if_greater(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def if_greater(call: Call) -> Any:
     """`if_greater(a, b, c, d)`: c in the lanes where a > b, and d in the others."""
     a, b, c, d = map(call.vector, range(4))
     return call.build.select(call.build.fcmp_ordered(">", a, b), c, d)
 
 
-@_lowered(_vector)
-def maximum(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def maximum(call: Call) -> Any:
     """`maximum(a, b)`. A NaN in a stays."""
     a, b = call.vector(0), call.vector(1)
     return call.build.select(call.build.fcmp_ordered(">", b, a), b, a)
 
 
-@_lowered(_vector)
-def sqrt(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def sqrt(call: Call) -> Any:
     """`sqrt(vector)`."""
     return call.llvm(f"sqrt.{_SUFFIX}", _VECTOR, call.vector(0))
 
 
-@_lowered(types.float32)
-def total(call: _Call) -> Any:
+@lowered(types.float32)
+def total(call: Call) -> Any:
     """`total(vector)`: the sum of its lanes."""
     start, name = ir.FloatType()(-0.0), f"vector.reduce.fadd.{_SUFFIX}"
     return call.llvm(name, ir.FloatType(), start, call.vector(0), fastmath=("reassoc",))
 
 
-@_lowered(_vector)
-def _rint(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def _rint(call: Call) -> Any:
     return call.llvm(f"rint.{_SUFFIX}", _VECTOR, call.vector(0))
 
 
-@_lowered(_vector)
-def _two_to_the(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def _two_to_the(call: Call) -> Any:
     # Adding 2²³ + 127 leaves the biased exponent in the low bits.
     biased = call.build.fadd(call.vector(0), _VECTOR([2.0**23 + 127] * LANES))
     bits = call.build.shl(call.build.bitcast(biased, _INTS), _INTS([23] * LANES))

@@ -14,13 +14,13 @@ from numba.core import codegen, config
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
     LANES,
-    _Call,
-    _lowered,
-    _vector,
+    VECTOR_TYPE,
+    Call,
     broadcast,
     inlined,
     kernel,
     load,
+    lowered,
     matrix,
     maximum,
     splat,
@@ -39,8 +39,8 @@ def _integers(values: Any) -> Any:
     return ir.VectorType(ir.IntType(32), len(values))(list(values))
 
 
-@_lowered(_vector)
-def _pair(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def _pair(call: Call) -> Any:
     """`_pair(a, b)`: the upper 16 bits of both, rounded to the nearest."""
     build, half = call.build, _integers([0x8000] * LANES)
     a, b = (build.add(build.bitcast(call.vector(i), half.type), half) for i in range(2))
@@ -49,8 +49,8 @@ def _pair(call: _Call) -> Any:
     return build.bitcast(build.or_(upper, lower), call.vector(0).type)
 
 
-@_lowered(_vector)
-def _add_pairs(call: _Call) -> Any:
+@lowered(VECTOR_TYPE)
+def _add_pairs(call: Call) -> Any:
     """`_add_pairs(sums, a, b)`: adds each lane's dot product of two pairs."""
     # Assembly, because the types of LLVM's intrinsic differ between the versions that Numba uses.
     build, register = call.build, ir.VectorType(ir.FloatType(), 16)
