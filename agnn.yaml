@@ -7,6 +7,6 @@ dataset: pbbg
 task: DS-PR
 budget: quick
 aggregator: {grid: [sum, mean, max, attention, conv]}
-lr: {loguniform: [5e-4, 5e-3]}
+lr: {loguniform: [1e-3, 1e-2]}
 search:
   samples: 2

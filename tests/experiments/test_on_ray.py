@@ -20,7 +20,7 @@ import pytest
 from gnnx.experiments import train
 
 GNNX = [sys.executable, "-c", "from gnnx.cli.app import main; main()"]
-SMALL = {"epochs": 2, "layers": 2, "folds": 2}
+SMALL = {"epochs": 2, "layers": 2, "folds": 3}
 
 
 @cache

@@ -21,6 +21,7 @@ def read(tmp_path, content, *assignments):
         CLEAN,
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
         "---\n# a comment\n\n" + CLEAN.replace(": ", ":   ") + "\n\n",
         CLEAN.replace("lr", "LR").replace("batch_size", "Batch-Size").replace("samples", "Samples"),
         CLEAN.replace("search:\n  ", "search."),
@@ -43,7 +44,7 @@ def bomb(link):
     [
         ("lr: 1\nepochs: 2\nlr: 3\n", 'line 3: found duplicate key "lr"'),
         ("lr: 1\nLR: 3\n", "line 2: lr is set twice"),
-        ("search:\n\tsamples: 2\n", "line 2"),
+        ("search:\n\tsamples: 2\n", "line 2: YAML is indented with spaces"),
         ("lr: [1, 2\nepochs: 3\n", "line 2"),
         ("lr: !!python/object/apply:os.getcwd []\n", "line 1"),
         ("? [a, b]\n: 1\n", "not a name"),

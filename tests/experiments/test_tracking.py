@@ -1,4 +1,6 @@
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -42,3 +44,17 @@ def test_nothing_is_created_before_the_first_entry(tmp_path, monkeypatch):
         assert tracker.uri == f"sqlite:///{tmp_path}/mlflow.db"
     assert tracker.error is None
     assert not list(tmp_path.iterdir())
+
+
+def test_the_database_is_made_where_the_command_runs_whatever_its_name(tmp_path, monkeypatch):
+    folder = tmp_path / "résultats #1"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    with tracking() as tracker:
+        tracker.log("group", Entry("", "parent", "RUNNING"))
+        tracker.log("group", Entry("0", "child"))
+    assert tracker.error is None
+    assert set(tmp_path.rglob("*")) == {folder, folder / "mlflow.db"}
+    with closing(sqlite3.connect("mlflow.db")) as database:
+        runs = database.execute("select name, status from runs order by name").fetchall()
+    assert runs == [("child", "FINISHED"), ("parent", "KILLED")]

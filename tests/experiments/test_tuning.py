@@ -154,3 +154,13 @@ def test_bad_input_writes_nothing(trees, inline):
         search(trees, epochs=0)
     assert not list(Path().iterdir())
     assert not inline.entries
+
+
+def test_the_argumentation_network_is_tuned_and_trained_in_the_same_way(shared_data):
+    small = {"hidden": 32, "steps": 4, "epochs": 2, "epoch_size": 60, "search": {"samples": 1}}
+    dataset = shared_data / "af" / "many-extensions"
+    result = tune("agnn.yaml", dataset=dataset, aggregator="sum", progress=False, **small)
+    again = train(result.out / "best.yaml", threads=2, progress=False)
+    assert (result.metric, result.baseline.name) == ("mcc", "grounded")
+    assert again.to_json()["test_mcc"] == result.best.test_score
+    assert again.epochs.equals(result.epochs)

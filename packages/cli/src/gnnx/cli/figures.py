@@ -1,5 +1,7 @@
 """How figures are written in the terminal."""
 
+METRICS = {"accuracy": "accuracy", "mcc": "MCC"}
+
 
 def score(metric: str, value: float | None, spread: float | None = None) -> str:
     """Accuracies are shown in per cent, and MCC as it is."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gnnx.cli.conventions import Json, Out, Resume, Set, repeated, show, working
+from gnnx.cli.figures import METRICS, counted, score
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -42,13 +43,12 @@ def train(
 def _render(console: "Console", result: "TrainResult") -> None:
     from rich.table import Table
 
-    from gnnx.cli.figures import counted, score
     from gnnx.experiments.selection import protocol_label
 
     config, metric, folds = result.config, result.metric, len(result.folds)
     table = Table.grid(padding=(0, 2))
     test = score(metric, result.test_score, result.test_std if folds > 1 else None)
-    table.add_row(f"Test {metric}", test, style="bold")
+    table.add_row(f"Test {METRICS[metric]}", test, style="bold")
     if config["protocol"] == "nested":
         table.add_row("Validation", score(metric, result.validation_score))
     table.add_row("Training", score(metric, result.train_score))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gnnx.cli.conventions import FAILED, Json, Out, Resume, Set, repeated, show, working
-from gnnx.cli.figures import counted, score
+from gnnx.cli.figures import METRICS, counted, score
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -66,22 +66,28 @@ def _render(console: "Console", result: "TuneResult") -> None:
         f"Budget:   {counted(budget['trials'], 'trial')} {spent} {epochs}",
     ]
     if result.best:
-        trial = result.trials.row(result.best.trial, named=True)
-        values = {key: trial[key] for key in list(trial)[1 : list(trial).index("status")]}
-        text = ", ".join(
-            f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={v}" for k, v in values.items()
-        )
-        lines.append(f"Best:     #{result.best.trial}, {text}")
+        lines.append(f"Best:     #{result.best.trial}, {_searched(result, result.best.trial)}")
         lines.append(f"Train it: gnnx train {shlex.quote(str(result.out / 'best.yaml'))}")
     lines += [f"Results:  {result.out}", f"MLflow:   {result.tracking_ui}"]
 
-    console.print(f"\n{result.dataset}: {result.metric} by variant", style="bold")
+    console.print(f"\n{result.dataset}: {METRICS[result.metric]} by variant", style="bold")
     console.print(_leaderboard(result))
     for line in lines:
         console.print(line, soft_wrap=True)
     for (cause,), trials in result.failed.group_by("error", maintain_order=True):
         numbers = ", ".join(f"#{number}" for number in trials["trial"])
         console.print(f"Failed:   {numbers}: {cause}", style="red", soft_wrap=True)
+
+
+def _searched(result: "TuneResult", number: int) -> str:
+    """The trial's values in the columns that the search varied."""
+    trials = result.trials
+    keys = trials.columns[1 : trials.columns.index("status")]
+    values = {k: trials[k][number] for k in keys if k == "aggregator" or trials[k].n_unique() > 1}
+    return " ".join(
+        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in values.items()
+    )
 
 
 def _leaderboard(result: "TuneResult") -> "Table":

@@ -6,12 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.arrays import digest_of
 from gnnx.core.data import Dataset
-from gnnx.core.errors import InputError
+from gnnx.core.errors import InputError, unknown
 from gnnx.core.jobs import Job
+from gnnx.core.run import GraphRun
 from gnnx.datasets import load_dataset, read_splits
-from gnnx.experiments.settings import flat
+from gnnx.experiments.settings import flat, nested
 
 DEFAULT_DATASET = "cardinality"
 
@@ -19,6 +21,11 @@ DEFAULT_DATASET = "cardinality"
 def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
     """Load the dataset and its splits. Paths become absolute, so that a run can be repeated."""
     values = dict(values)
+    # Before the data, which may take minutes to fetch or generate.
+    keys = {*GraphRun.model_fields, *FrameworkRun.model_fields}
+    for key in nested(values):
+        if key not in keys:
+            raise unknown("key", key, keys)
     given = values.get("dataset", DEFAULT_DATASET)
     if isinstance(given, Dataset):
         dataset, values["dataset"] = given, given.name

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
+from math import inf
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import polars as pl
@@ -14,11 +16,14 @@ from gnnx.experiments.results import TuneResult
 from gnnx.experiments.settings import flat
 from gnnx.experiments.tracking import Entry, Tracker, versions
 
+SHORT_SECONDS = 2
+
 
 class Logbook:
     def __init__(self, tracker: Tracker, identifier: str, search: Prepared, out: Path) -> None:
         self._log = partial(tracker.log, identifier)
         self._name = f"tune {search.dataset.name}"
+        self._due: dict[int, float] = {}
         self._metric = search.job.metric
         self._tags = {
             "dataset_hash": search.dataset.data.digest,
@@ -29,8 +34,11 @@ class Logbook:
         tags = self._tags | {"search.samples": search.space.search.samples, "out": out.absolute()}
         self._log(Entry("", self._name, "RUNNING", search.described(), tags))
 
-    def started(self, number: int, name: str, config: Mapping[str, Any]) -> None:
-        self._log(Entry(str(number), name, "RUNNING", flat(config), self._tags))
+    def running(self, number: int, name: str, config: Mapping[str, Any]) -> None:
+        """A short trial is logged only once, as it ends, which halves MLflow's work."""
+        if monotonic() > self._due.setdefault(number, monotonic() + SHORT_SECONDS):
+            self._due[number] = inf
+            self._log(Entry(str(number), name, "RUNNING", flat(config), self._tags))
 
     def ended(self, name: str, record: Record, scores: Mapping[str, Any]) -> None:
         """Curves are means over the folds. Test scores have none, as nothing is chosen by them."""

@@ -2,14 +2,16 @@
 
 import json
 import os
+import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
+from uuid import uuid4
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
@@ -17,6 +19,8 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from gnnx.experiments.tracking import SQLITE, Entry
 
 GROUP, KEY = "gnnx.group", "gnnx.key"
+LONGEST_TAG = 5000
+TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
 
 
 class Writer:
@@ -35,8 +39,9 @@ class Writer:
         if group not in self.groups:
             self.groups[group] = {run.data.tags[KEY]: run for run in self._earlier(group)}
         runs = self.groups[group]
-        if entry.key not in runs:
-            tags = {GROUP: group, KEY: entry.key}
+        tags = {name: str(value)[:LONGEST_TAG] for name, value in entry.tags.items()}
+        if entry.key not in runs:  # tags cost far less here than in a batch
+            tags |= {GROUP: group, KEY: entry.key}
             if entry.key:
                 tags["mlflow.parentRunId"] = runs[""].info.run_id
             runs[entry.key] = self.client.create_run(self.experiment, None, tags, entry.name)
@@ -57,9 +62,10 @@ class Writer:
             identifier,
             metrics,
             [Param(k, str(v)) for k, v in entry.params.items() if k not in run.data.params],
-            [RunTag(name, str(value)[:5000]) for name, value in entry.tags.items()],
+            [RunTag(k, v) for k, v in tags.items() if run.data.tags.get(k) != v],
             synchronous=True,
         )
+        run.data.tags.update(tags)
         for path in entry.artifacts:
             self.client.log_artifact(identifier, path)
         if entry.status == "RUNNING":
@@ -79,7 +85,7 @@ class Writer:
         found = self.client.get_experiment_by_name(name)
         if found is None:
             try:
-                return self.client.create_experiment(name, artifacts)
+                return self.client.create_experiment(name, artifacts, TRAINING)
             except MlflowException:  # another command may have been quicker
                 if (found := self.client.get_experiment_by_name(name)) is None:
                     raise
@@ -101,11 +107,14 @@ def _create(database: Path) -> None:
     if database.exists():
         return
     database.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".mlflow-", dir=database.parent) as folder:
-        fresh = Path(folder, database.name)
-        MlflowClient(SQLITE + quote(fresh.as_posix()))
-        with suppress(OSError):  # another command was quicker, or the disk has no links
-            database.hardlink_to(fresh)
+    partial = database.with_name(f".{uuid4().hex}.partial")
+    with TemporaryDirectory(prefix="gnnx-", ignore_cleanup_errors=True) as folder:
+        MlflowClient(f"{SQLITE}{folder}/mlflow.db")
+        with closing(sqlite3.connect(f"{folder}/mlflow.db")) as fresh:
+            fresh.execute("VACUUM INTO ?", [str(partial)])
+    with suppress(OSError):  # another command was quicker, or the disk has no links
+        database.hardlink_to(partial)
+    partial.unlink()
 
 
 def main(lines: Iterable[str]) -> None:

@@ -7,7 +7,9 @@ usage statistics off. Start Ray through `local_ray` only.
 import logging
 import os
 import secrets
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -69,7 +71,10 @@ def local_ray(
         stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        # Ray replaces both of these for good.
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
 
         folder = stack.enter_context(
             TemporaryDirectory(prefix="gnnx-", dir=root, ignore_cleanup_errors=True)

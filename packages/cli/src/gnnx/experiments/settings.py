@@ -112,7 +112,7 @@ def _read_file(path: Path) -> Settings:
     packaged = PACKAGED / path.name
     found = packaged if not path.exists() and not path.parent.name and packaged.is_file() else path
     try:
-        with found.expanduser().open(encoding="utf-8-sig") as file:
+        with found.open(encoding="utf-8-sig") as file:
             text = file.read(yaml_files.MOST_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None

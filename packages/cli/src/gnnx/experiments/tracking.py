@@ -148,5 +148,6 @@ def versions() -> dict[str, str]:
 def _tracking_uri() -> str:
     uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or f"{SQLITE}mlflow.db"
     if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).is_absolute():
-        return f"{SQLITE}{quote(Path.cwd().as_posix(), safe='/: ')}/{uri.removeprefix(SQLITE)}"
+        here = re.sub(r"[%?]", lambda special: quote(special[0]), Path.cwd().as_posix())
+        return f"{SQLITE}{here}/{uri.removeprefix(SQLITE)}"
     return uri

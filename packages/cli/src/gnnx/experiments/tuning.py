@@ -86,7 +86,6 @@ class _Searching:
         self.search, self.records, self.out = search, records, out
         self.logbook, self.display = logbook, display
         self.issued: dict[int, tuple[Values, dict[str, Any]]] = {}
-        self.started: set[int] = set()
 
     def run(self) -> None:
         search, placement = self.search, self.search.placement
@@ -132,9 +131,7 @@ class _Searching:
     def _step(self, trial: Trial, epochs: int) -> None:
         _, config = self.issued[trial.number]
         name = self._name(trial.number, config)
-        if trial.number not in self.started:
-            self.started.add(trial.number)
-            self.logbook.started(trial.number, name, config)
+        self.logbook.running(trial.number, name, config)
         total = self.search.epochs[trial.number]
         self.display.piece(name, total * epochs // (config["epochs"] * len(trial.folds)), total)
 

@@ -20,7 +20,7 @@ def parse(text: str, origin: str) -> tuple[Any, dict[str, int]]:
         raise InputError(f"{origin} is longer than {MOST_CHARACTERS:,} characters.")
     yaml = YAML(typ="safe", pure=True)
     try:
-        root = yaml.compose(text)
+        root = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "))  # as pasted from a web page
         if root is None:
             return None, {}
         lines = _survey(root, origin)
@@ -29,6 +29,8 @@ def parse(text: str, origin: str) -> tuple[Any, dict[str, int]]:
         raise
     except MarkedYAMLError as error:
         cause = str(error.problem).partition(" with value ")[0]
+        if "'\\t'" in cause:
+            cause = "YAML is indented with spaces, and this line has a tab"
         raise InputError(f"{origin}, line {error.problem_mark.line + 1}: {cause}.") from None
     except RecursionError:
         raise InputError(f"{origin} is nested more than {DEEPEST} deep.") from None
