@@ -172,6 +172,16 @@ def test_stacked_folds_train_as_they_would_alone(graphs, name, attention, device
         torch.testing.assert_close(weights, alone.weights(0), rtol=1e-2, atol=2.5e-3)
 
 
+@pytest.mark.parametrize(("name", "attention"), [("conv", "gat"), ("scaled", "bilinear")])
+def test_the_host_reads_from_the_device_only_as_an_epoch_ends(graphs, name, attention):
+    built = [build(graphs, aggregator=name, attention=attention, layers=1) for _ in range(2)]
+    # The meta device holds no values, so the first attempt to read one raises an error.
+    stack = StackedLearner([model for *_, model in built], Resident(graphs, built[0][1], "meta"), 4)
+    with pytest.raises(NotImplementedError, match="meta") as failure:
+        stack.train([np.split(np.arange(8), 2)] * 2, Rates(1e-3, 0.0, 2.0))
+    assert "totals.tolist()" in str(failure.traceback[-1].statement)
+
+
 def test_both_optimisers_are_torchs_adam_after_clipping():
     torch.manual_seed(0)
     flat, rates = torch.nn.Linear(37, 1, bias=False), Rates(0.01, 0.05, 2.0)

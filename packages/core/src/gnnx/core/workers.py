@@ -1,8 +1,11 @@
 """Folds side by side in worker processes, with their rows reported as they come."""
 
+import os
 import signal
+import time
 from collections.abc import Callable, Sequence
 from queue import Empty
+from threading import Thread
 from typing import Any
 
 from loky import ProcessPoolExecutor
@@ -18,7 +21,7 @@ _worker: dict[str, Any] = {}
 
 def train_in_processes(train: Train, folds: Sequence[Fold], report: Report, workers: int) -> None:
     rows = get_context().Queue()
-    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(train, rows))
+    pool = ProcessPoolExecutor(workers, initializer=_start, initargs=(train, rows, os.getpid()))
     try:
         futures, unfinished = [pool.submit(_train, fold) for fold in folds], len(folds)
         while unfinished:
@@ -38,9 +41,17 @@ def train_in_processes(train: Train, folds: Sequence[Fold], report: Report, work
         pool.shutdown(kill_workers=True)
 
 
-def _start(train: Train, rows: Any) -> None:
+def _start(train: Train, rows: Any, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C, and ends its workers
     _worker.update(train=train, report=rows.put)
+    Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot end its workers, which would wait for it for ever."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
 
 
 def _train(fold: Fold) -> None:
