@@ -1,20 +1,16 @@
 """The argumentation network against PyG: time and peak memory, on one thread.
 
-    python benchmarks/agnn_speed.py [--compile] [--threads N] [--million] [--cpu-time]
-
 Both sides run the authors' setting: width 128, 32 steps, AdamW, batches of 50 from PBBG-train.
-A training step includes building its batch. Each measurement has a process to itself.
+Training and inference include building the batch.
 """
 
-import argparse
-import multiprocessing
-import resource
+import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from measuring import apart, peak, table
 from torch.nn import functional as F
 
 from gnnx.core.agnn.edges import edges_of
@@ -29,6 +25,7 @@ from gnnx.datasets.frameworks import named
 
 AGGREGATORS = ("sum", "mean", "max", "attention", "conv")
 BATCHES = 2
+GOAL = 5
 
 
 class Measure(NamedTuple):
@@ -49,21 +46,23 @@ def batches():
     return [data.select(batch) for batch in chosen]
 
 
-def measure_gnnx(aggregator, data, precision="fp32", threads=1, clock=time.perf_counter):
+def measure_gnnx(aggregator, data, precision="fp32", threads=1):
     run = paper_run(aggregator, precision=precision)
-    learner, options = Learner(build_network(run, ()), run), {"bf16": precision == "bf16"}
+    learner = Learner(build_network(run, ()), run)
+    options = {"bf16": precision == "bf16", "threads": threads}
     with side_by_side(threads) as each:
-        training = timed(lambda batch: learner.step(batch, run.steps, run.lr, each), data, clock, 3)
-    inference = timed(
-        lambda batch: infer(learner.network, batch, run.steps, threads=threads, **options),
-        data,
-        clock,
-        3,
-    )
+        training = timed(lambda batch: learner.step(batch, run.steps, run.lr, each), data, 3)
+    inference = timed(lambda batch: infer(learner.network, batch, run.steps, **options), data, 3)
     return Measure(training, inference, peak())
 
 
-def measure_pyg(aggregator, data, compiled=False, clock=time.perf_counter):
+def measure_variants(aggregator, data):
+    """In fp32, in bf16, and in fp32 on two threads."""
+    variants = {}, {"precision": "bf16"}, {"threads": 2}
+    return [measure_gnnx(aggregator, data, **variant) for variant in variants]
+
+
+def measure_pyg(aggregator, data, compiled=False):
     from agnn_pyg import PygNetwork, to_data
     from torch_geometric.data import Batch
 
@@ -87,79 +86,82 @@ def measure_pyg(aggregator, data, compiled=False, clock=time.perf_counter):
         optimiser.step()
         optimiser.zero_grad()
 
-    training = timed(step, lists, clock, 1)
+    training = timed(step, lists, 1)
     model.eval()
     with torch.inference_mode():
-        inference = timed(lambda x: model(Batch.from_data_list(x), run.steps), lists, clock, 1)
+        inference = timed(lambda x: model(Batch.from_data_list(x), run.steps), lists, 1)
     return Measure(training, inference, peak())
 
 
-def measure_large(aggregator, arguments, attacks, steps=32, threads=1):
+def measure_large(aggregator, arguments, attacks, steps):
     """Seconds and peak MB of inference on one random framework."""
     pairs = np.random.default_rng(0).choice(arguments**2, attacks, replace=False)
     ends = np.stack(np.divmod(pairs, arguments), 1).astype(np.int32)
     framework = Frameworks(np.array([0, arguments]), np.array([0, attacks]), ends, {}, ("",), ("",))
-    network, started = build_network(paper_run(aggregator), ()), time.perf_counter()
-    infer(network, framework, steps, threads=threads)
+    network = build_network(paper_run(aggregator), ())
+    infer(network, named.pbbg_val().data.select(np.arange(1)), 1)  # loads the kernels
+    started = time.perf_counter()
+    infer(network, framework, steps)
     return time.perf_counter() - started, peak()
 
 
-def timed(work, items, clock, repeats):
+def timed(work, items, repeats):
     """The mean over the items of the best of a few times, after one call to warm up."""
 
     def once(item):
-        started = clock()
+        started = time.perf_counter()
         work(item)
-        return clock() - started
+        return time.perf_counter() - started
 
     work(items[0])
     return float(np.mean([min(once(item) for _ in range(repeats)) for item in items]))
 
 
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def aggregators(names=AGGREGATORS, compiled=False):
+    """Print the table, and return its speed-ups."""
+    data, found = batches(), {}
+
+    def rows(name):
+        eager = apart(measure_pyg, name, data)
+        theirs = apart(measure_pyg, name, data, compiled=True) if compiled else None
+        fp32, bf16, threaded = apart(measure_variants, name, data)
+        for i, work in enumerate(("training", "inference")):
+            ratios = {"gnnx": eager[i] / fp32[i], "gnnx, bf16": eager[i] / bf16[i], "goal": GOAL}
+            if theirs:
+                ratios["torch.compile"] = eager[i] / theirs[i]
+            found[f"{name}, {work}"] = ratios
+            yield (
+                f"{name}, {work}",
+                f"{eager[i] * 1e3:,.0f}",
+                f"{ratios['torch.compile']:.1f}×" if theirs else "–",
+                f"{fp32[i] * 1e3:,.0f}",
+                f"**{ratios['gnnx']:.1f}×**",
+                f"{ratios['gnnx, bf16']:.1f}×",
+                f"{eager[i] / threaded[i]:.1f}×",
+                "" if i else f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
+            )
+
+    header = "Work", "PyG, ms", "compiled", "gnnx, ms", "gnnx", "bf16", "2 threads", "Peak MB"
+    title = "The argumentation network, one batch"
+    table(title, header, (row for name in names for row in rows(name)))
+    return found
 
 
-def apart(measure, *arguments, **options):
-    """Run a measurement in a new process, which has imported the libraries and nothing more."""
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["torch._dynamo", "torch_geometric", "gnnx.core.agnn.job"])
-    with ProcessPoolExecutor(1, context, torch.set_num_threads, (1,)) as pool:
-        return pool.submit(measure, *arguments, **options).result()
+def growth(names=AGGREGATORS, steps=4):
+    """Print the time of a step of inference, and the peak memory, on large random frameworks."""
+    shapes = (10**4, 10**5), (10**5, 10**6), (10**6, 10**6)
 
+    def row(name):
+        measures = (apart(measure_large, name, *shape, steps) for shape in shapes)
+        return name, *(f"{seconds / steps:.2f} s, {memory:,.0f} MB" for seconds, memory in measures)
 
-def compare(aggregators=AGGREGATORS, compiled=False, clock=time.perf_counter):
-    """Yield each aggregator with a `Measure` for each of pyg, fp32, bf16 and perhaps compiled."""
-    data = batches()
-    for name in aggregators:
-        row = {"pyg": apart(measure_pyg, name, data, clock=clock)}
-        if compiled:
-            row["compiled"] = apart(measure_pyg, name, data, compiled=True, clock=clock)
-        for precision in ("fp32", "bf16"):
-            row[precision] = apart(measure_gnnx, name, data, precision, clock=clock)
-        yield name, row
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("aggregators", nargs="*", default=AGGREGATORS)
-    parser.add_argument("--compile", action="store_true", help="add PyG under torch.compile")
-    parser.add_argument("--threads", type=int, help="add gnnx in fp32 on so many threads")
-    parser.add_argument("--million", action="store_true", help="add a million attacks")
-    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine")
-    asked = parser.parse_args()
-    clock = time.process_time if asked.cpu_time else time.perf_counter
-    print(f"{'':22}{'training':>17}{'inference':>17}{'peak':>10}")
-    for name, row in compare(asked.aggregators, asked.compile, clock):
-        if asked.threads:
-            row["threads"] = apart(measure_gnnx, name, batches(), threads=asked.threads)
-        for variant, found in row.items():
-            times = (f"{found[i]:9.3f} s{row['pyg'][i] / found[i]:5.1f}×" for i in (0, 1))
-            print(f"{name:12}{variant:10}{''.join(times)}{found.peak:7.0f} MB", flush=True)
-        for arguments in (100_000, 1_000_000) if asked.million else ():
-            seconds, memory = apart(measure_large, name, arguments, 1_000_000)
-            print(f"{name:12}{arguments:,} arguments: {seconds:.0f} s, {memory:.0f} MB", flush=True)
+    header = (
+        "Aggregator",
+        *(f"{nodes:,} arguments, {attacks:,} attacks" for nodes, attacks in shapes),
+    )
+    table("The argumentation network, one step of inference", header, map(row, names))
 
 
 if __name__ == "__main__":
-    main()
+    aggregators(sys.argv[1:] or AGGREGATORS)
+    growth(sys.argv[1:] or AGGREGATORS)

@@ -4,6 +4,7 @@ import torch
 
 from gnnx.core import registry
 from gnnx.core.agnn import inference
+from gnnx.core.agnn.colours import compressed
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.inference import infer
 from gnnx.core.errors import InputError
@@ -46,6 +47,27 @@ def test_the_order_of_arguments_does_not_reach_the_model(network, packed, aggreg
     both = packed([(20, attacks), (20, rng.permutation(renamed[attacks]))])
     logits = infer(network(aggregator), both, 8)
     np.testing.assert_allclose(logits[:20], logits[20:][renamed], atol=1e-5)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 9])
+@pytest.mark.parametrize("aggregator", ["sum", "max", "attention", "conv", "scaled"])
+def test_colours_change_no_logit(network, packed, aggregator, steps):
+    chain = [(i, i + 1) for i in range(99)]
+    star = [(0, 0), (0, 1), (0, 2), *((leaf, 0) for leaf in range(2, 9))]
+    ring = [(i, (i + 1) % 7) for i in range(7)]
+    frameworks, model = packed([(100, chain), (11, star), (7, ring)]), network(aggregator)
+    edges = edges_of(frameworks)
+    assert compressed(edges, steps)[0].nodes == 2 * (steps + 1) + 1 + 5
+    found = infer(model, frameworks, steps, every_step=True)
+    np.testing.assert_allclose(found, model.double()(edges, steps).detach(), atol=1e-6)
+
+
+def test_an_impure_aggregator_sees_every_argument(network, packed):
+    model, seen = network("sum"), []
+    model.aggregate.pure = False
+    model.aggregate.forward = lambda hood: seen.append(len(hood.size)) or hood.sum()
+    infer(model, packed([(30, [])]), 2)
+    assert seen == [30, 30]
 
 
 def test_empty_frameworks_have_no_logits(network, packed):

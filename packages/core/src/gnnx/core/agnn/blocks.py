@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gnnx.core.agnn.edges import KINDS
+from gnnx.core.agnn.edges import KINDS, moved
 from gnnx.core.arrays import Ints
 from gnnx.core.neighbourhoods import Edges
 
@@ -24,7 +24,6 @@ class BlockEdges(Edges):
         if kind not in self._cut:
             sizes = None if self.kind_sizes is None else self.kind_sizes[kind]
             self._cut[kind] = replace(super().of_kind(kind), source_size=sizes)
-            self._by_kind.clear()
         return self._cut[kind]
 
 
@@ -32,7 +31,7 @@ class Block(NamedTuple):
     """The nodes that it updates, the rows of the states that it reads, and edges among those."""
 
     nodes: slice
-    reads: Tensor
+    reads: Tensor | slice
     edges: Edges
 
 
@@ -42,7 +41,9 @@ def runs_of(ends: Ints, limit: float) -> list[tuple[int, int]]:
     return list(pairwise([*cuts.tolist(), len(ends) - 1]))
 
 
-def blocks_of(edges: Edges, runs: list[tuple[int, int]], sized: bool) -> list[Block]:
+def blocks_of(
+    edges: Edges, runs: list[tuple[int, int]], sized: bool, device: torch.device
+) -> list[Block]:
     """One block for each run of nodes. sized: Whether `neighbour_size` will be read."""
     assert edges.kinds is not None
     kind_sizes = None
@@ -62,8 +63,8 @@ def blocks_of(edges: Edges, runs: list[tuple[int, int]], sized: bool) -> list[Bl
             source=source,
             kinds=edges.kinds[own],
             centre=centre,
-            source_size=None if sizes is None else sizes.sum(0),
+            source_size=None if sizes is None else sizes.sum(0, dtype=torch.int32),
             kind_sizes=sizes,
         )
-        blocks.append(Block(slice(first, last), reads, part))
+        blocks.append(Block(slice(first, last), reads.to(device), moved(part, device)))
     return blocks

@@ -1,12 +1,12 @@
 """Running a network on any number of frameworks of any size, in linear memory."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gnnx.core.agnn.blocks import Block, blocks_of, runs_of
+from gnnx.core.agnn.colours import compressed
 from gnnx.core.agnn.edges import edges_of, moved
 from gnnx.core.agnn.model import Network
 from gnnx.core.agnn.threads import Map, in_order, side_by_side
@@ -46,13 +46,17 @@ def infer(
     batches = runs_of(sizes, BATCH if network.start.is_cpu else BATCH * _GPU_SCALE)
     large = {batch for batch in batches if sizes[batch[1]] - sizes[batch[0]] > BLOCK}
 
-    def run(batch: tuple[int, int], each: Map = in_order) -> None:
-        out = torch.from_numpy(logits[:, offsets[batch[0]] : offsets[batch[1]]])
-        if out.shape[1]:
-            edges = edges_of(frameworks.select(np.arange(*batch)))
-            _propagate(network, edges, steps, out, each, bf16)
-
     was_training, pure = network.training, properties_of(network).pure
+
+    def run(batch: tuple[int, int], each: Map = in_order) -> None:
+        out = logits[:, offsets[batch[0]] : offsets[batch[1]]]
+        if out.size:
+            edges, colours = edges_of(frameworks.select(np.arange(*batch))), None
+            if pure:
+                edges, colours = compressed(edges, steps)
+            found = _propagate(network, edges, steps, len(out), each, bf16)
+            out[:] = found if colours is None else found[:, colours]
+
     network.eval()
     try:
         with side_by_side(threads if pure and network.start.is_cpu else 1) as each:
@@ -66,39 +70,30 @@ def infer(
 
 @torch.no_grad()
 def _propagate(
-    network: Network, edges: Edges, steps: int, out: Tensor, each: Map, bf16: bool
-) -> None:
-    """Fill `out` with the logits of as many of the last steps as it has rows."""
+    network: Network, edges: Edges, steps: int, kept: int, each: Map, bf16: bool
+) -> Floats:
+    """`[kept, nodes]`, the logits of the last few steps."""
     layers, device = network.fastest_layers(bf16), network.start.device
     plugins = properties_of(network)
     sizes = np.arange(edges.nodes + 1) + edges.offsets.numpy() // (2 * ATTACKS_PER_ARGUMENT)
-    runs = runs_of(sizes, BLOCK)
+    runs = runs_of(sizes, BLOCK) if plugins.pure else []
+    blocks = [Block(slice(None), slice(None), moved(edges, device))]
+    if len(runs) > 1:
+        blocks = blocks_of(edges, runs, plugins.reads_neighbour_size, device)
+    states, logits = (
+        network.start.repeat(edges.nodes, 1),
+        network.start.new_empty(kept, edges.nodes),
+    )
+    updated = torch.empty_like(states)
 
-    advance: Callable[[Tensor], Tensor]
-    if len(runs) == 1 or not plugins.pure:
-        edges = moved(edges, device)
+    @torch.no_grad()  # each thread has its own mode
+    def update(row: int, block: Block) -> None:
+        own = layers.step(network.aggregate, block.edges, states[block.reads])
+        updated[block.nodes] = own
+        if row >= 0:
+            logits[row, block.nodes] = layers.read(own)
 
-        def advance(states: Tensor) -> Tensor:
-            return layers.step(network.aggregate, edges, states)
-    else:
-        blocks = [
-            Block(nodes, reads.to(device), moved(part, device))
-            for nodes, reads, part in blocks_of(edges, runs, plugins.reads_neighbour_size)
-        ]
-
-        def advance(states: Tensor) -> Tensor:
-            updated = torch.empty_like(states)
-
-            @torch.no_grad()  # each thread has its own mode
-            def update(block: Block) -> None:
-                read = states.index_select(0, block.reads)
-                updated[block.nodes] = layers.step(network.aggregate, block.edges, read)
-
-            each(update, blocks)
-            return updated
-
-    states = network.start.repeat(edges.nodes, 1)
-    for row in range(len(out) - steps, len(out)):
-        states = advance(states)
-        for first, last in runs if row >= 0 else ():
-            out[row, first:last] = layers.read(states[first:last])
+    for row in range(kept - steps, kept):
+        each(partial(update, row), blocks)
+        states, updated = updated, states
+    return logits.float().cpu().numpy()
