@@ -1,15 +1,19 @@
 """Validation of settings, and of the options that a plugin declares in its signature."""
 
+import json
 from collections.abc import Mapping
 from functools import cache
 from inspect import Parameter, signature
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from gnnx.core.errors import InputError, unknown
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+_DRAWN = ("choice", "uniform", "loguniform", "integer")
 
 
 def validated(schema: type[Schema], settings: Mapping[str, Any], what: str = "key") -> Schema:
@@ -22,7 +26,7 @@ def validated(schema: type[Schema], settings: Mapping[str, Any], what: str = "ke
     except ValidationError as error:
         fault = error.errors()[0]
         cause = fault["msg"].removeprefix("Value error, ")
-        if not fault["loc"]:
+        if not fault["loc"] or isinstance(fault.get("ctx", {}).get("error"), InputError):
             raise InputError(cause) from None
         key = str(fault["loc"][0])
         given = f"{key}={settings[key]!r}" if key in settings else key
@@ -32,19 +36,76 @@ def validated(schema: type[Schema], settings: Mapping[str, Any], what: str = "ke
 @cache
 def option_schema(plugin: type) -> type[BaseModel]:
     """The keyword-only parameters of a plugin's constructor, with their types and defaults."""
+    parameters = signature(plugin).parameters
+    options = {name: p for name, p in parameters.items() if p.kind is Parameter.KEYWORD_ONLY}
+    try:
+        signature(plugin).bind("width", "context", **options)
+    except TypeError:
+        raise InputError(
+            f"Expected {plugin.__name__}.__init__(self, width, context, *, OPTIONS), "
+            f"got ({', '.join(['self', *parameters])})."
+        ) from None
+    # Only the options' annotations are evaluated: the others may be for a type checker alone.
+    written = SimpleNamespace(__annotations__={name: _type_of(p) for name, p in options.items()})
+    namespace = getattr(plugin.__init__, "__globals__", {})  # type: ignore[misc]
+    types = get_type_hints(written, namespace, include_extras=True)
     fields: dict[str, Any] = {
-        name: (
-            Any if parameter.annotation is Parameter.empty else parameter.annotation,
-            ... if parameter.default is Parameter.empty else parameter.default,
-        )
-        for name, parameter in signature(plugin, eval_str=True).parameters.items()
-        if parameter.kind is Parameter.KEYWORD_ONLY
+        name: (types[name], ... if p.default is Parameter.empty else p.default)
+        for name, p in options.items()
     }
-    return create_model(f"{plugin.__name__}Options", **fields)
+    config = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True, protected_namespaces=())
+    return create_model(f"{plugin.__name__}Options", __config__=config, **fields)
 
 
 def options_for(plugin: type, options: Mapping[str, Any]) -> dict[str, Any]:
     """The plugin's own share of a run's options, validated and with defaults filled in."""
     schema = option_schema(plugin)
     own = {key: value for key, value in options.items() if key in schema.model_fields}
-    return dict(validated(schema, own, "option"))
+    values = dict(validated(schema, own, "option"))
+    for key, value in own.items():
+        if isinstance(value, bool) and not isinstance(values[key], bool):
+            raise InputError(f"{key}={value!r}: expected a number, not true or false.")
+    return values
+
+
+def ranges_of(plugin: type) -> dict[str, dict[str, list[Any]]]:
+    """The search ranges that a plugin suggests for its own options, as a space would hold them."""
+    ranges, options = {}, option_schema(plugin).model_fields
+    for key, written in getattr(plugin, "ranges", {}).items():
+        match written:
+            case {**one} if len(one) == 1 and one.keys() <= set(_DRAWN):
+                ranges[key] = {kind: list(values) for kind, values in one.items()}
+            case _:
+                raise InputError(
+                    f"ranges[{key!r}] is {written!r}: expected {{KIND: [values]}}, "
+                    f"where KIND is one of {', '.join(_DRAWN)}."
+                )
+    # A subclass with its own constructor inherits ranges for options that it may not have.
+    for key in vars(plugin).get("ranges", {}).keys() - options.keys():
+        raise InputError(f"In ranges: {unknown('option', key, options)}")
+    return {key: range_ for key, range_ in ranges.items() if key in options}
+
+
+def describe_options(plugin: type) -> dict[str, dict[str, Any]]:
+    """For each option, its default and its search range, fit for JSON."""
+    ranges = ranges_of(plugin)
+    described = {
+        name: {
+            "required": field.is_required(),
+            "default": None if field.is_required() else field.get_default(),
+            "range": ranges.get(name),
+        }
+        for name, field in option_schema(plugin).model_fields.items()
+    }
+    plain: dict[str, dict[str, Any]] = json.loads(
+        json.dumps(described, default=repr), parse_constant=str
+    )
+    return plain
+
+
+def _type_of(parameter: Parameter) -> Any:
+    """An option without an annotation has the type of its default."""
+    if parameter.annotation is not Parameter.empty:
+        return parameter.annotation
+    kind = type(parameter.default)
+    return {bool: bool, str: str, float: float, int: int | float}.get(kind, Any)

@@ -27,24 +27,41 @@ class Context:
     options: Mapping[str, Any] = field(default_factory=dict)
 
 
+class Properties(NamedTuple):
+    pure: bool
+    reads_neighbour_size: bool
+    stackable: bool
+
+
 class Plugin(nn.Module):
     """A module that reads neighbourhoods.
 
     Its options are the keyword-only parameters of `__init__`. The class attributes declare what
-    the engine may exploit, and each defaults to the safe value.
+    the engine may exploit, and each defaults to the safe value. A subclass in another module
+    starts from the safe values again, since its parent's author cannot vouch for it.
 
+    interface: The version of the plugin interface that it was written for.
     ranges: A search range for each option, written as in a space file.
     pure: A neighbourhood's result depends on its centre and its multiset of messages alone:
-        no randomness and no statistics of the batch. Equal neighbourhoods are then computed once.
+        no randomness, no statistics of the batch, and no state that a call changes. Equal
+        neighbourhoods are then computed once, and `forward` may be traced and not called again.
     reads_neighbour_size: Whether it also reads `Neighbourhoods.neighbour_size`.
     stackable: It is pure, runs under `torch.func.vmap`, and keeps whatever it takes from
         `context.degrees` in buffers. Folds can then train as one model.
     """
 
+    interface: ClassVar[int] = 1
     ranges: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    pure: ClassVar[bool] = False
-    reads_neighbour_size: ClassVar[bool] = True
-    stackable: ClassVar[bool] = False
+    pure: bool = False
+    reads_neighbour_size: bool = True
+    stackable: bool = False
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        for name in Properties._fields:
+            declarer = next(parent for parent in cls.__mro__ if name in vars(parent))
+            if declarer.__module__ != cls.__module__:
+                setattr(cls, name, getattr(Plugin, name))
 
     def __init__(self, width: int, context: Context) -> None:
         super().__init__()
@@ -79,12 +96,6 @@ class AttentionAggregator(Aggregator):
         self.attention = attention(width, context, **options_for(attention, context.options))
 
 
-class Properties(NamedTuple):
-    pure: bool
-    reads_neighbour_size: bool
-    stackable: bool
-
-
 def build_aggregator(name: str, width: int, context: Context) -> Aggregator:
     aggregator = registry.load("aggregator", name)
     return aggregator(width, context, **options_for(aggregator, context.options))
@@ -96,5 +107,5 @@ def properties_of(model: nn.Module) -> Properties:
     return Properties(
         pure=all(plugin.pure for plugin in plugins),
         reads_neighbour_size=any(plugin.reads_neighbour_size for plugin in plugins),
-        stackable=all(plugin.stackable for plugin in plugins),
+        stackable=all(plugin.stackable and plugin.pure for plugin in plugins),
     )

@@ -1,31 +1,56 @@
 """Plugin discovery by entry point. A plugin is imported only when it is named."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args, overload
 
+from gnnx.core import supplied
 from gnnx.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from gnnx.core.data import Dataset
     from gnnx.core.plugins import Aggregator, Attention
 
 Kind = Literal["aggregator", "attention", "dataset"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+INTERFACE = 1
+"""The version of the plugin interfaces. It rises only when a working plugin could break."""
+
+PYG = "pyg:"
 
 
 class Installed(NamedTuple):
-    """One entry point, with the reason why it cannot be used, if there is one."""
+    """One entry point, with the reason why it cannot be used, if there is one.
+
+    options: See `describe_options`.
+    """
 
     kind: Kind
     name: str
     distribution: str
     error: str | None
+    options: dict[str, dict[str, Any]]
 
 
 def names(kind: Kind) -> list[str]:
     return sorted({point.name for point in _entry_points(kind)})
+
+
+def spelled(kind: Kind, name: str) -> str:
+    """The one spelling under which a plugin is stored and shown."""
+    if supplied.has_form(name):
+        return supplied.find(name)
+    key = name.strip().lower()
+    if kind == "aggregator" and key.startswith(PYG):
+        from gnnx.core.pyg import adapter
+
+        return PYG + adapter.spelled(key.removeprefix(PYG))
+    for known in names(kind):
+        if known.lower() == key:
+            return known
+    raise unknown(kind, name, names(kind))
 
 
 @overload
@@ -37,56 +62,77 @@ def load(kind: Literal["dataset"], name: str) -> "Callable[[], Dataset]": ...
 @overload
 def load(kind: Kind, name: str) -> Any: ...
 def load(kind: Kind, name: str) -> Any:
-    """Import the plugin of that name, whatever its letter case."""
+    """Import the plugin of that name, whatever its letter case. No path is ever imported here."""
+    name = spelled(kind, name)
+    if isinstance(name, supplied.Supplied):
+        plugin = name.plugin
+        return _usable(kind, name, lambda: plugin)
+    if name.startswith(PYG):
+        from gnnx.core.pyg import adapter
+
+        return adapter.adapted(name.removeprefix(PYG))
     points = [point for point in _entry_points(kind) if point.name.lower() == name.lower()]
-    if not points:
-        raise unknown(kind, name, names(kind))
     if len(points) > 1:
         owners = " and ".join(map(_distribution, points))
         raise InputError(f"The {kind} {name!r} comes from both {owners}. Uninstall one of them.")
-    try:
-        plugin = points[0].load()
-        _check_type(kind, plugin)
-    except Exception as error:
-        raise InputError(
-            f"The {kind} {name!r} from {_distribution(points[0])} cannot be loaded. "
-            f"{type(error).__name__}: {error}"
-        ) from error
-    return plugin
+    return _usable(kind, f"{name!r} from {_distribution(points[0])}", points[0].load)
 
 
 def installed() -> list[Installed]:
     """Try every plugin. One that fails is listed with its error."""
+    from gnnx.core.options import describe_options
+
     found = []
-    for kind in get_args(Kind):
+    for kind in KINDS:
         for point in sorted(_entry_points(kind), key=lambda point: point.name):
             try:
-                load(kind, point.name)
-                error = None
+                plugin, error = load(kind, point.name), None
+                options = {} if kind == "dataset" else describe_options(plugin)
             except InputError as failure:
-                error = str(failure)
-            found.append(Installed(kind, point.name, _distribution(point), error))
+                error, options = str(failure), {}
+            found.append(Installed(kind, point.name, _distribution(point), error, options))
     return found
 
 
 @cache
 def _entry_points(kind: Kind) -> tuple[EntryPoint, ...]:
-    # The bundled wheel and a workspace member may both announce the same object.
-    points = entry_points(group=f"gnnx.{kind}s")
-    return tuple({(point.name, point.value): point for point in points}.values())
+    def identity(point: EntryPoint) -> tuple[str, ...]:
+        # The bundled wheel and a workspace member may both announce the same built-in.
+        built_in = point.value.startswith("gnnx.")
+        return point.name, point.value, "" if built_in else _distribution(point)
+
+    return tuple({identity(p): p for p in entry_points(group=f"gnnx.{kind}s")}.values())
 
 
 def _distribution(point: EntryPoint) -> str:
     return point.dist.name if point.dist else "an unknown distribution"
 
 
-def _check_type(kind: Kind, plugin: object) -> None:
+def _usable(kind: Kind, label: str, fetch: Callable[[], Any]) -> Any:
+    try:
+        plugin = fetch()
+        _check(kind, plugin)
+    except (Exception, SystemExit) as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"The {kind} {label} cannot be loaded. {cause}") from error
+    return plugin
+
+
+def _check(kind: Kind, plugin: object) -> None:
+    if (version := getattr(plugin, "interface", 1)) != INTERFACE:
+        raise InputError(
+            f"It was written for plugin interface {version!r}; this gnnx has interface {INTERFACE}."
+        )
     if kind == "dataset":
         if not callable(plugin):
-            raise TypeError(f"expected a function that returns a Dataset, got {plugin!r}")
+            raise InputError(f"Expected a function that returns a Dataset, got {plugin!r}.")
         return
+    from gnnx.core.options import ranges_of
     from gnnx.core.plugins import Aggregator, Attention
 
     base = Aggregator if kind == "aggregator" else Attention
     if not (isinstance(plugin, type) and issubclass(plugin, base)):
-        raise TypeError(f"expected a subclass of {base.__name__}, got {plugin!r}")
+        raise InputError(f"Expected a subclass of {base.__name__}, got {plugin!r}.")
+    if plugin.forward is base.forward:
+        raise InputError(f"{plugin.__name__} has no forward(self, hood).")
+    ranges_of(plugin)

@@ -47,8 +47,9 @@ class Run(BaseModel):
     @field_validator("aggregator", "attention")
     @classmethod
     def _spell_as_installed(cls, name: str, info: ValidationInfo) -> str:
-        installed = registry.names("aggregator" if info.field_name == "aggregator" else "attention")
-        return {known.lower(): known for known in installed}.get(name.strip().lower(), name)
+        return registry.spelled(
+            "aggregator" if info.field_name == "aggregator" else "attention", name
+        )
 
     @model_validator(mode="after")
     def _check_plugins(self) -> Self:

@@ -1,0 +1,88 @@
+"""What an author wants to know of a plugin that is neither right nor wrong."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from time import process_time
+
+import numpy as np
+
+from gnnx.core.agnn.learner import Learner
+from gnnx.core.agnn.run import FrameworkRun
+from gnnx.core.agnn.saved import build_network
+from gnnx.core.checks.examples import WIDTH, example, toy_frameworks, toy_graphs
+from gnnx.core.checks.models import cpan_for
+from gnnx.core.checks.report import explained
+from gnnx.core.checks.subject import DEGREES, Subject, differ, output
+from gnnx.core.cpan.classifier import colour_for
+from gnnx.core.cpan.features import encoding_of
+from gnnx.core.cpan.learners import TracedLearner
+from gnnx.core.optimiser import Rates
+from gnnx.core.options import validated
+from gnnx.core.run import Run
+from gnnx.core.tracing.aggregation import aggregate, is_traceable
+from gnnx.core.tracing.symbols import Symbol
+
+_ROUNDS = 5
+_ENOUGH_SECONDS = 2
+
+
+def preserves_cardinality(subject: Subject) -> bool:
+    """Whether a multiset and its multiples all get different results, as in CPAN's Theorem 1."""
+    plugin = subject.build().double()
+    for members in [1], [1, 2], [1, 1, 2, 3]:
+        rows = []
+        for times in 1, 2, 3:
+            given = example([members * times, [1], [2], [3]])
+            rows.append(output(plugin, replace(given, states=given.states.double()))[:1])
+        if not all(differ(rows[i], rows[i - 1], 1e-5) for i in range(3)):
+            return False
+    return True
+
+
+def why_not_traced(subject: Subject) -> str | None:
+    plugin = subject.build()
+    if not subject.properties.pure:
+        return "It does not declare pure."
+    if is_traceable(plugin, WIDTH, sized=True):
+        return None
+    try:
+        graph, sizes = Symbol(position=1), Symbol(position=2)
+        aggregate(plugin, Symbol(requires_grad=True), graph, sizes, traced=True)
+    except Exception as error:
+        _, *line = explained(error).splitlines()
+        return "\n".join(["It uses an operation that has no kernel.", *line[-1:]])
+    return "A trace of it did not give the values and gradients that autograd does."
+
+
+def time_against_sum(subject: Subject) -> dict[str, float]:
+    """For each model, the CPU time of a training step over that with the aggregator `sum`."""
+    baseline = Subject(validated(Run, {"dataset": "toy", "aggregator": "sum"}))
+    ratios = {}
+    for model, prepare in ("cpan", _cpan_step), ("agnn", _agnn_step):
+        steps, rounds = (prepare(subject), prepare(baseline)), list[list[float]]()
+        while len(rounds) < _ROUNDS and np.sum(rounds[1:]) < _ENOUGH_SECONDS:
+            rounds.append([_seconds(step) for step in steps])
+        own, sums = np.min(rounds, axis=0)
+        ratios[model] = round(float(own / max(sums, 1e-6)), 2)
+    return ratios
+
+
+def _cpan_step(subject: Subject) -> Callable[[], object]:
+    """The default network, on ten batches of 32 graphs of a molecule's size."""
+    graphs = toy_graphs(320, 40)
+    colouring = colour_for(subject.properties, graphs, encoding_of(graphs, "labels"), layers=4)
+    learner = TracedLearner(cpan_for(subject, graphs, hidden=32, layers=4), graphs, colouring)
+    return lambda: learner.train([np.split(np.arange(len(graphs)), 10)], Rates(1e-3, 0, 1))
+
+
+def _agnn_step(subject: Subject) -> Callable[[], object]:
+    """The default width, for 8 steps on 25 frameworks of 20 arguments."""
+    run = validated(FrameworkRun, {"dataset": "toy", **subject.settings, "optimiser": "adamw"})
+    learner, batch = Learner(build_network(run, DEGREES), run), toy_frameworks(25, 20)
+    return lambda: learner.step(batch, 8, 1e-4)
+
+
+def _seconds(step: Callable[[], object]) -> float:
+    started = process_time()
+    step()
+    return process_time() - started
