@@ -2,7 +2,7 @@
 
 import typer
 
-from gnnx.cli import data, evaluate, plugins, train, tune
+from gnnx.cli import data, evaluate, plugins, predict, train, tune
 
 app = typer.Typer(
     help="Which neighbourhood aggregator should this graph neural network use?",
@@ -15,6 +15,7 @@ app = typer.Typer(
 app.command("train")(train.train)
 app.command("tune")(tune.tune)
 app.command("eval")(evaluate.evaluate)
+app.command("predict")(predict.predict)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
 

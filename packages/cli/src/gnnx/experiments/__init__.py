@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from gnnx.experiments.prediction import load_ensemble, predict
     from gnnx.experiments.results import TuneResult
     from gnnx.experiments.training import TrainResult, train
     from gnnx.experiments.tuning import tune
 
-__all__ = ["TrainResult", "TuneResult", "train", "tune"]
+__all__ = ["TrainResult", "TuneResult", "load_ensemble", "predict", "train", "tune"]
 
 _MODULES = {
     "TrainResult": "training",
     "TuneResult": "results",
+    "load_ensemble": "prediction",
+    "predict": "prediction",
     "train": "training",
     "tune": "tuning",
 }

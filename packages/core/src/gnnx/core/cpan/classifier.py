@@ -1,6 +1,7 @@
 """A trained CPAN with all that it needs to read new graphs, and its files."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from pydantic import TypeAdapter
-from torch import Tensor
+from torch import Tensor, nn
 
 from gnnx.core.arrays import Floats
 from gnnx.core.cpan.colours import Colouring, colour
@@ -44,12 +45,26 @@ class Classifier:
     blueprint: Blueprint
     model: CPAN
 
-    def probabilities(self, graphs: Graphs) -> Floats:
-        """`[graphs, classes]`, in the order of `blueprint.classes`."""
+    def colouring(self, graphs: Graphs) -> Colouring:
+        """The fold models of one run can share it."""
         encoding, layers = self.blueprint.encoding, self.blueprint.run.layers
-        colouring = colour_for(properties_of(self.model), graphs, encoding, layers)
-        (logits,) = TracedLearner(self.model, graphs, colouring).logits([np.arange(len(graphs))])
+        encoding.check(graphs)
+        return colour_for(properties_of(self.model), graphs, encoding, layers)
+
+    def probabilities(self, graphs: Graphs, colouring: Colouring | None = None) -> Floats:
+        """`[graphs, classes]`, in the order of `blueprint.classes`."""
+        logits = _outputs(self.model, graphs, colouring or self.colouring(graphs))
         return torch.from_numpy(logits).softmax(1).numpy()
+
+    def embeddings(self, graphs: Graphs, colouring: Colouring | None = None) -> Floats:
+        """`[graphs, sum(model.widths)]`, the readouts of Eq. 15."""
+        headless = deepcopy(self.model)
+        headless.classifier = nn.Sequential()
+        return _outputs(headless, graphs, colouring or self.colouring(graphs))
+
+
+def _outputs(model: CPAN, graphs: Graphs, colouring: Colouring) -> Floats:
+    return TracedLearner(model, graphs, colouring).logits([np.arange(len(graphs))])[0]
 
 
 def load_classifier(folder: Path) -> Classifier:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.data import Graphs
@@ -28,6 +29,27 @@ class Encoding:
     @property
     def width(self) -> int:
         return max(1, sum(map(len, self.vocabulary)) + self.attributes)
+
+    def check(self, graphs: Graphs) -> None:
+        """Refuse new graphs whose columns are not those of the training graphs."""
+        for what, expected, table in (
+            ("labels", len(self.vocabulary), graphs.node_labels),
+            ("attributes", self.attributes, graphs.node_attributes),
+        ):
+            found = 0 if table is None else table.shape[1]
+            if expected and found != expected:
+                raise InputError(
+                    f"The model was trained on node {what} in {expected} column(s), "
+                    f"but these graphs have {found or 'none'}."
+                )
+
+    def unseen(self, graphs: Graphs) -> NDArray[np.bool_]:
+        """`[nodes, columns]`, which labels lie outside the vocabulary."""
+        outside = np.zeros((graphs.node_offsets[-1], len(self.vocabulary)), bool)
+        for column, values in enumerate(self.vocabulary):
+            assert graphs.node_labels is not None
+            outside[:, column] = np.isin(graphs.node_labels[:, column], values, invert=True)
+        return outside
 
     def keys(self, graphs: Graphs) -> Ints:
         """`[nodes, columns]`, integers that are equal only for nodes with equal features."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gnnx.core.arrays import Ints, offsets_of
-from gnnx.core.data import Dataset, Graphs
+from gnnx.core.data import UNKNOWN, Dataset, Graphs
 from gnnx.core.errors import InputError
 from gnnx.datasets.packing import dataset_of, pack_classes, pack_edges
 from gnnx.datasets.tu.files import Member, SetFiles, open_set
@@ -25,20 +25,28 @@ _UNUSED = {
 }
 
 
-def read_tu(path: Path) -> Dataset:
-    """Read a folder or zip in the TU format, or raise `InputError` with the file and line."""
+def read_tu(path: Path, *, need_classes: bool = True) -> Dataset:
+    """Read a folder or zip in the TU format, or raise `InputError` with the file and line.
+
+    need_classes: If false, a set without graph labels has no classes, and `UNKNOWN` targets.
+    """
     with open_set(path) as files:
-        _require_parts(path, files)
+        _require_parts(path, files, need_classes)
         parts = files.parts
-        labels = _read_graph_labels(parts["graph_labels"])
-        graph_of = _read_indicator(parts["graph_indicator"], parts["graph_labels"], len(labels))
+        if member := parts.get("graph_labels"):
+            targets, classes, class_notes = pack_classes(_read_graph_labels(member))
+            excess = f"has no label; {member.path.name} has {len(targets):,}"
+            graph_of = _read_indicator(parts["graph_indicator"], len(targets), excess)
+        else:
+            excess = f"is past the limit of {MAX_GRAPHS:,} graphs"
+            graph_of = _read_indicator(parts["graph_indicator"], MAX_GRAPHS, excess)
+            targets, classes, class_notes = np.full(graph_of.max() + 1, UNKNOWN), (), []
         # Nodes are packed graph by graph, however the indicator orders them.
         order = np.argsort(graph_of, kind="stable") if (np.diff(graph_of) < 0).any() else None
         edges = _read_edges(parts["a"], graph_of, order)
         edge_offsets, neighbours, notes = pack_edges(edges, len(graph_of))
-        targets, classes, class_notes = pack_classes(labels)
         graphs = Graphs(
-            offsets_of(np.bincount(graph_of, minlength=len(labels))),
+            offsets_of(np.bincount(graph_of, minlength=len(targets))),
             edge_offsets,
             neighbours,
             targets,
@@ -47,17 +55,17 @@ def read_tu(path: Path) -> Dataset:
             _read_per_node(parts.get("node_attributes"), len(graph_of), order, whole=False),
         )
     notes += class_notes
-    if (last := int(graph_of.max()) + 1) < len(labels):
+    if (last := int(graph_of.max()) + 1) < len(targets):
         notes.append(
-            f"There are {len(labels):,} graph labels, but no node lies past graph {last:,}. "
+            f"There are {len(targets):,} graph labels, but no node lies past graph {last:,}. "
             "The rest are taken as graphs without nodes."
         )
     notes += [f"{what} go unused." for part, what in _UNUSED.items() if part in parts]
     return dataset_of(files.name, graphs, notes)
 
 
-def _require_parts(path: Path, files: SetFiles) -> None:
-    for part in ("A", "graph_indicator", "graph_labels"):
+def _require_parts(path: Path, files: SetFiles, need_classes: bool) -> None:
+    for part in ("A", "graph_indicator", *(["graph_labels"] if need_classes else [])):
         if part.lower() not in files.parts:
             only_targets = part == "graph_labels" and "graph_attributes" in files.parts
             why = f" It has continuous targets only: {_REGRESSION}." if only_targets else ""
@@ -72,17 +80,14 @@ def _read_graph_labels(member: Member) -> Ints:
     return _joined(member, rows)
 
 
-def _read_indicator(member: Member, labels: Member, n_graphs: int) -> Ints:
-    """Each node's graph, counted from zero."""
+def _read_indicator(member: Member, n_graphs: int, excess: str) -> Ints:
+    """Each node's graph, counted from zero. excess: What is wrong with a graph past the last."""
     rows = []
     for block in read_blocks(member, columns=1):
         block.refuse(block.values < 1, "there is no graph {}; graphs are numbered from 1")
         if (beyond := block.values[:, 0] > n_graphs).any():
             row = int(beyond.argmax())
-            raise block.error(
-                row,
-                f"graph {block.values[row, 0]} has no label; {labels.path.name} has {n_graphs:,}",
-            )
+            raise block.error(row, f"graph {block.values[row, 0]} {excess}")
         rows.append(block.values[:, 0].astype(np.int32) - 1)
         _check_count(member, rows, MAX_NODES, "nodes")
     return _joined(member, rows)
