@@ -1,21 +1,22 @@
 """`gnnx eval`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gnnx.cli.conventions import FAILED, Json, Out, Resume, repeated, show, working
-from gnnx.core.errors import unknown
+from gnnx.core.errors import InputError, unknown
 
-SUITES = ("argumentation",)
+SUITES = ("argumentation", "expressivity")
 
 
 def evaluate(
-    suite: Annotated[str, typer.Option(metavar="NAME", help="The suite: argumentation.")],
+    suite: Annotated[str, typer.Option(metavar="NAME", help="argumentation or expressivity.")],
     aggregators: Annotated[
         list[str] | None,
         typer.Option(
-            "--aggregator", metavar="NAME", help="A row, in place of the five. May be repeated."
+            "--aggregator", metavar="NAME", help="A row, in place of the usual. May be repeated."
         ),
     ] = None,
     models: Annotated[
@@ -46,9 +47,7 @@ def evaluate(
     ] = 1,
     assignments: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set", metavar="KEY=VALUE", help="Replace one training setting, for every row."
-        ),
+        typer.Option("--set", metavar="KEY=VALUE", help="Replace one setting, for every row."),
     ] = None,
     timeout: Annotated[
         float,
@@ -60,11 +59,18 @@ def evaluate(
 ) -> None:
     """Compare aggregators as a paper did, beside its figures and a trivial baseline.
 
+    The expressivity suite needs no data: it shows what each aggregator can tell apart.
+
     Example: gnnx eval --suite argumentation
     """
     from gnnx.experiments.folders import new_folder
 
     out = out if out or resume else new_folder("eval")
+    if suite.strip().lower() == "expressivity":
+        given = {"--model": models, "--data": data, "--train": train, "--seeds": seeds > 1}
+        unused = [option for option, value in {**given, "--resume": resume}.items() if value]
+        _expressivity(aggregators or [], assignments or [], unused, out, as_json)
+        return
     again = [
         *("eval", "--suite", suite, "--budget", budget, "--timeout", f"{timeout:g}"),
         *repeated("--aggregator", aggregators),
@@ -96,6 +102,30 @@ def evaluate(
         if result.tracking_error:
             print(f"Warning: MLflow is missing this run. {result.tracking_error}")
     from gnnx.cli.argumentation_report import render
+
+    show(as_json, result.to_json(), lambda console: render(console, result))
+    if result.failed:
+        raise typer.Exit(FAILED)
+
+
+def _expressivity(
+    aggregators: list[str],
+    assignments: list[str],
+    unused: list[str],
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    with working():
+        if unused:
+            raise InputError(
+                f"{unused[0]}: the expressivity suite reads no data and trains nothing."
+            )
+        from gnnx.experiments import expressivity
+        from gnnx.experiments.settings import assignment, read_settings
+
+        settings = read_settings(None, map(assignment, assignments)).values
+        result = expressivity.evaluate(aggregators=aggregators, settings=settings, out=out)
+    from gnnx.cli.expressivity_report import render
 
     show(as_json, result.to_json(), lambda console: render(console, result))
     if result.failed:

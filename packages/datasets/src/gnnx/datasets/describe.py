@@ -14,6 +14,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         from gnnx.datasets.frameworks.describe import describe as describe_frameworks
 
         return describe_frameworks(dataset)
+    from gnnx.datasets.separability import separability  # loading a set can do without pydantic
+
     sizes, degrees = np.diff(graphs.node_offsets), np.diff(graphs.edge_offsets)
     centres = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
     self_loops = int(np.count_nonzero(centres == graphs.neighbours))
@@ -39,6 +41,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "empty_graphs": int(np.count_nonzero(sizes == 0)),
         "node_label_values": [] if labels is None else [len(np.unique(c)) for c in labels.T],
         "node_attribute_columns": 0 if attributes is None else attributes.shape[1],
+        **separability(graphs, dataset.defaults.get("features")),
         "fixed_folds": len(dataset.splits or ()),
         "defaults": dict(dataset.defaults),
         "notes": list(dataset.notes),
