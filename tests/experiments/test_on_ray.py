@@ -81,6 +81,9 @@ def test_nothing_leaves_loopback(tmp_path, start):
     _, errors = process.communicate(timeout=600)
     assert process.returncode == 0, errors
     assert len(query(tmp_path, "select * from runs")) == 2
+    # With a core to spare, the one trial's folds were divided among workers.
+    alone = train(aggregator="sum", progress=False, **SMALL)
+    assert pl.read_parquet(tmp_path / "out/epochs.parquet").equals(alone.epochs)
 
     trace = (tmp_path / "trace").read_text()
     addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(.+?)"', trace))
@@ -104,7 +107,7 @@ def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, sta
     alone = train(aggregator="sum", progress=False, **SMALL)
     assert result["best"]["config"] == trials[1]["config"] == alone.config
     assert result["best"]["validation_score"] == alone.validation_score
-    assert result["best"]["test_score"] == alone.test_score
+    assert result["leaderboard"][0]["test_score"] == alone.test_score
 
     assert query(tmp_path, "select name, status from runs order by name") == [
         ("#0 dies", "FAILED"),

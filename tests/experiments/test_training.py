@@ -4,6 +4,7 @@ import pytest
 
 from gnnx.core.errors import InputError
 from gnnx.experiments import train
+from gnnx.experiments.progress import Display
 
 
 def test_the_saved_models_are_those_of_the_chosen_epochs(trees, tmp_path):
@@ -40,3 +41,21 @@ def test_a_file_of_splits_replaces_the_folds(trees, tmp_path, monkeypatch):
 def test_a_space_is_sent_to_tune():
     with pytest.raises(InputError, match=r"cpan\.yaml, line \d+: aggregator .* gnnx tune"):
         train("cpan.yaml")
+
+
+def test_an_interrupted_argumentation_run_resumes_to_the_same_numbers(
+    shared_data, tmp_path, monkeypatch
+):
+    run = {"dataset": shared_data / "af" / "many-extensions", "aggregator": "sum"}
+    run |= {"hidden": 32, "steps": 4, "epochs": 3}
+
+    def interrupt(_, steps, detail):
+        if detail.startswith("epoch 2"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Display, "advance", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            train(run, out=tmp_path)
+    assert list(tmp_path.rglob("*.safetensors"))
+    assert train(run, out=tmp_path, resume=True).epochs.equals(train(run).epochs)

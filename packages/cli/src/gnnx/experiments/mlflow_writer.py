@@ -20,7 +20,7 @@ from gnnx.experiments.tracking import SQLITE, Entry
 
 GROUP, KEY = "gnnx.group", "gnnx.key"
 LONGEST_TAG = 5000
-TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # else the UI opens on LLM traces
+TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # as against LLM traces
 
 
 class Writer:

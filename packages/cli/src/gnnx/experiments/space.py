@@ -100,7 +100,8 @@ class Space:
             others: set[str] = set()
             for kind in VARIANT:
                 for name in self.ranges[kind].values if kind in self.ranges else ():
-                    declared = option_schema(registry.load(kind, str(name))).model_fields
+                    plugin: Any = registry.load(kind, str(name))
+                    declared = option_schema(plugin).model_fields
                     (own if name == values[kind] else others).update(declared)
             options = settings["options"].items()
             settings["options"] = {k: v for k, v in options if k in own or k not in others}
