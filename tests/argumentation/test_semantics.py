@@ -15,10 +15,13 @@ from gnnx.argumentation import (
     Framework,
     FrameworkError,
     acceptance,
+    clock,
     grounded_labelling,
     labellings,
+    parts,
     read_framework,
-    semantics,
+    search,
+    turns,
 )
 
 
@@ -61,9 +64,9 @@ def listed(answers):
     return {task: labels.tolist() for task, labels in answers.items()}
 
 
-def side_by_side(*parts):
-    starts = np.cumsum([0, *(part.size for part in parts)])
-    attacks = [part.attacks + start for part, start in zip(parts, starts, strict=False)]
+def side_by_side(*pieces):
+    starts = np.cumsum([0, *(piece.size for piece in pieces)])
+    attacks = [piece.attacks + start for piece, start in zip(pieces, starts, strict=False)]
     return Framework.of(starts[-1], np.concatenate(attacks))
 
 
@@ -84,19 +87,21 @@ def test_any_tasks_in_any_order_match_brute_force(framework, order, count):
 def test_solving_in_parts_and_in_short_slices_changes_nothing(one, other, smallest):
     framework = side_by_side(one, other)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(semantics, "SMALLEST_PART", smallest)
+        patch.setattr(parts, "SMALLEST_PART", smallest)
         patch.setattr(labellings, "PROPAGATIONS", 20)
+        patch.setattr(search, "TOGETHER", 1)
+        patch.setattr(search, "ALONE", 1)
+        patch.setattr(turns, "TURN_SECONDS", 0)
         assert listed(acceptance(framework)) == by_brute_force(framework)
 
 
 @settings(max_examples=200)
-@given(frameworks(4), frameworks(4), st.permutations(TASKS), st.integers(0, 40))
+@given(frameworks(4), frameworks(4), st.permutations(TASKS), st.integers(0, 80))
 def test_whenever_time_runs_out_no_answer_is_wrong(one, other, order, ticks):
-    framework, clock = side_by_side(one, other), iter(range(10**9)).__next__
+    framework = side_by_side(one, other)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(semantics, "SMALLEST_PART", 1)
-        patch.setattr(semantics, "monotonic", clock)
-        patch.setattr(labellings, "monotonic", clock)
+        patch.setattr(parts, "SMALLEST_PART", 1)
+        patch.setattr(clock, "monotonic", iter(range(10**9)).__next__)
         answers = acceptance(framework, order, timeout=ticks)
     for task, expected in by_brute_force(framework).items():
         assert ((answers[task] == expected) | (answers[task] == UNKNOWN)).all()

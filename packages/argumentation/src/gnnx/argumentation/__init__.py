@@ -1,9 +1,10 @@
 """Abstract argumentation frameworks: file formats and exact semantics."""
 
 from gnnx.argumentation.files import read_framework, write_framework
+from gnnx.argumentation.findings import UNKNOWN
 from gnnx.argumentation.framework import Framework, FrameworkError
 from gnnx.argumentation.grounded import IN, OUT, UNDECIDED, grounded_labelling
-from gnnx.argumentation.semantics import TASKS, UNKNOWN, Task, acceptance
+from gnnx.argumentation.semantics import TASKS, Task, acceptance
 
 __all__ = [
     "IN",

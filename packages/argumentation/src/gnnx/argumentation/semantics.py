@@ -1,32 +1,24 @@
 """Exact credulous (DC) and sceptical (DS) acceptance under four semantics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from math import inf
-from time import monotonic
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gnnx.argumentation.clock import deadline_after
+from gnnx.argumentation.findings import UNKNOWN, Findings
 from gnnx.argumentation.framework import Framework, FrameworkError
-from gnnx.argumentation.grounded import IN, UNDECIDED, grounded_labelling
+from gnnx.argumentation.grounded import UNDECIDED, grounded_labelling
+from gnnx.argumentation.parts import Part, parts_of
+from gnnx.argumentation.turns import Job, take_turns
 
 Task = Literal["DS-PR", "DC-PR", "DS-CO", "DC-CO", "DS-ST", "DC-ST", "DS-GR", "DC-GR"]
 TASKS: tuple[Task, ...] = get_args(Task)
-UNKNOWN = UNDECIDED
 Answers = dict[Task, NDArray[np.int8]]
 
-# The tasks that need search. Any other is membership of the grounded extension.
-SEARCHED_AS: dict[Task, Task] = {
-    "DS-PR": "DS-PR",
-    "DC-PR": "DC-PR",
-    "DC-CO": "DC-PR",
-    "DS-ST": "DS-ST",
-    "DC-ST": "DC-ST",
-}
-# Small components share a solver, which costs more to set up than they do to solve.
-SMALLEST_PART = 64
+SAME_AS: dict[Task, Task] = {"DC-CO": "DC-PR", "DS-CO": "DS-GR", "DC-GR": "DS-GR"}
 
 
 def acceptance(
@@ -38,90 +30,51 @@ def acceptance(
 
     Without a stable extension, DS-ST accepts every argument and DC-ST none.
     """
-    deadline = monotonic() + (inf if timeout is None else timeout)
-    wanted = list(tasks)
+    deadline = deadline_after(timeout)
+    wanted = {task: SAME_AS.get(task, task) for task in tasks}
     for task in set(wanted).difference(TASKS):
         raise FrameworkError(f"Unknown task {task!r}. Choices: {', '.join(TASKS)}.")
-    grounded = grounded_labelling(framework)
-    found = {SEARCHED_AS[task]: grounded.copy() for task in wanted if task in SEARCHED_AS}
-    if found and UNDECIDED in grounded:
-        has_stable = None
-        with suppress(TimeoutError):
-            has_stable = _search(framework, grounded == UNDECIDED, found, deadline)
-        if not has_stable:
-            _without_stable_extension(found, proven=has_stable is not None)
-    return {
-        task: (found[SEARCHED_AS[task]] if task in SEARCHED_AS else grounded == IN).astype(np.int8)
-        for task in wanted
-    }
+    found = investigate(framework, grounded_labelling(framework), wanted.values(), deadline)
+    return {task: found[same].proven().copy() for task, same in wanted.items()}
 
 
-def _search(
-    framework: Framework, undecided: NDArray[np.bool_], found: Answers, deadline: float
-) -> bool:
-    """Fill in the undecided arguments. False if a stable extension was sought and none exists.
+def investigate(
+    framework: Framework,
+    grounded: NDArray[np.int8],
+    tasks: Iterable[Task],
+    deadline: float,
+    asked: Collection[int] | None = None,
+) -> dict[Task, Findings]:
+    """Search what the grounded labelling leaves undecided, until all is proven or time is up.
 
-    All complete labellings extend the grounded one, so what it decides can be left out.
+    asked: The positions to decide, if not all. With none, ST is only asked for an extension.
+
+    Where one argument is asked about and an extension settles it, `Findings.extension` is that
+    one. Under PR, any preferred extension above it settles the argument too.
     """
-    # Imported late, since the grounded labelling often leaves nothing to search.
-    from gnnx.argumentation import search
-    from gnnx.argumentation.labellings import Labellings
+    found = {task: Findings.before_search(task, grounded) for task in dict.fromkeys(tasks)}
+    searched = {task: each for task, each in found.items() if SAME_AS.get(task, task) != "DS-GR"}
+    undecided = grounded == UNDECIDED
 
-    positions = np.flatnonzero(undecided)
-    rest = framework.restricted_to(undecided)
-    attackers = rest.attackers()
-    has_stable = True
-    for part in _parts(rest, attackers):
-        variable = {argument: number for number, argument in enumerate(part, start=1)}
-        labellings = Labellings([[variable[b] for b in attackers[a]] for a in part], deadline)
-        where = positions[part]
-        stable = None
-        for task, answers in found.items():
-            if task == "DS-PR":
-                verdicts = search.sceptical_preferred(labellings)
-            elif task == "DC-PR":
-                verdicts = search.credulous(labellings)
-            else:
-                if has_stable and stable is None:
-                    stable = labellings.switch_for((a, a + len(part)) for a in labellings.arguments)
-                    has_stable = labellings.find([stable]) is not None
-                if not has_stable or stable is None:
-                    continue
-                if task == "DC-ST":
-                    verdicts = search.credulous(labellings, [stable])
-                else:
-                    verdicts = search.sceptical_stable(labellings, stable)
-            for arguments, accepted in verdicts:
-                answers[where[[argument - 1 for argument in arguments]]] = accepted
-    return has_stable
+    def is_open(task: Task) -> bool:
+        each = found[task]
+        if each.exists is False:
+            return False
+        if not asked:
+            return asked is None or each.exists is None
+        verdicts = {int(each.verdicts[position]) for position in asked}
+        return UNKNOWN in verdicts if each.exists else verdicts != {each.vacuous}
 
+    def work_on(part: Part) -> Job:
+        # Imported late, since the grounded labelling often leaves nothing to search.
+        from gnnx.argumentation.inquiry import inquire
 
-def _parts(framework: Framework, attackers: list[list[int]]) -> Iterator[list[int]]:
-    """Groups of arguments with no attack between groups, the small ones first."""
-    if framework.size <= SMALLEST_PART:
-        yield list(range(framework.size))
-        return
-    targets = framework.targets()
-    unseen = set(range(framework.size))
-    components = []
-    while unseen:
-        component = [unseen.pop()]
-        for argument in component:  # The list grows as it is read.
-            reached = unseen.intersection(attackers[argument] + targets[argument])
-            unseen -= reached
-            component += reached
-        components.append(component)
-    part: list[int] = []
-    for component in sorted(components, key=len):
-        if part and len(part) + len(component) > SMALLEST_PART:
-            yield part
-            part = []
-        part += component
-    yield part
+        return inquire(part, searched, asked, is_open, deadline)
 
+    def done() -> bool:
+        return not any(map(is_open, searched))
 
-def _without_stable_extension(found: Answers, proven: bool) -> None:
-    """Keep only the answers that hold if some part of the framework has no stable extension."""
-    vacuous: dict[Task, int] = {"DS-ST": 1, "DC-ST": 0}
-    for task in vacuous.keys() & found.keys():
-        found[task][found[task] != vacuous[task]] = vacuous[task] if proven else UNKNOWN
+    if not done():
+        with suppress(TimeoutError):
+            take_turns(map(work_on, parts_of(framework, undecided, deadline)), done)
+    return found
