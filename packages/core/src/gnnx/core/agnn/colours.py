@@ -24,7 +24,8 @@ def compressed(edges: Edges, steps: int) -> tuple[Edges, Ints | None]:
     # A copy, so that the cuts by kind are freed on return.
     by_kind = map(replace(edges).of_kind, range(KINDS))
     arrays = [(part.offsets.numpy(), part.source.numpy()) for part in by_kind]
-    colours, count = np.zeros(edges.nodes, np.int32), 1
+    colours: Ints = np.zeros(edges.nodes, np.int32)
+    count = 1
     for _ in range(steps + 1):  # `neighbour_size` looks one round further
         hashes = np.hstack([_hash_neighbourhoods(colours, *part) for part in arrays])
         colours, examples = _number(_hash_rows(hashes.view(np.int64)))

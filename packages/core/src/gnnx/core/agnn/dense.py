@@ -30,23 +30,23 @@ _ONES = np.empty(0, np.float32)
 class Dense:
     """x @ weightᵀ + bias on arrays. `to_weight` and `to_bias` gather their gradients."""
 
+    bf16: bool
     weight: Floats
     bias: Floats
     to_weight: Floats
     to_bias: Floats
-    bf16: bool
 
     def __call__(self, x: Floats, *, biased: bool = True, floor: float = -np.inf) -> Floats:
         bias = self.bias if biased else self._zeros[: len(self.bias)]
-        return self._kernels.product(x, self._forward, bias, floor)  # type: ignore[no-any-return]
+        return self._product(x, self._forward, bias, floor)
 
     def backward(self, x: Floats, gradient: Floats, bias_scales: Floats | None = _ONES) -> Floats:
-        """Return the gradient of x. Each row had the bias times its scale, or None had any."""
-        self._kernels.add_transposed_product(gradient, x, self.to_weight)
+        """Return the gradient of x. bias_scales: Each row's multiple of the bias, if it had one."""
+        (bfloat16 if self.bf16 else products).add_transposed_product(gradient, x, self.to_weight)
         if bias_scales is not None:
             rows.add_scaled_rows(bias_scales, gradient, self.to_bias)
         zeros = self._zeros[: x.shape[1]]
-        return self._kernels.product(gradient, self._backward, zeros, -np.inf)  # type: ignore[no-any-return]
+        return self._product(gradient, self._backward, zeros, -np.inf)
 
     def operation(self, x: Floats) -> tuple[Floats, Backward]:
         return self(x), lambda gradient: (self.backward(x, gradient),)
@@ -56,7 +56,7 @@ class Dense:
         if count not in self._splits:
             arrays = self.weight, self.bias, self.to_weight, self.to_bias
             slices = zip(*(np.split(array, count) for array in arrays), strict=True)
-            self._splits[count] = [Dense(*parts, bf16=self.bf16) for parts in slices]
+            self._splits[count] = [Dense(self.bf16, *parts) for parts in slices]
         return self._splits[count]
 
     @cached_property
@@ -64,8 +64,8 @@ class Dense:
         return {}
 
     @cached_property
-    def _kernels(self) -> Any:
-        return bfloat16 if self.bf16 else products
+    def _product(self) -> Callable[[Floats, Floats, Floats, float], Floats]:
+        return bfloat16.product if self.bf16 else products.product
 
     @cached_property
     def _zeros(self) -> Floats:
@@ -99,7 +99,7 @@ class Pass:
         buffers = [np.zeros_like(value) for value in values]
         self._token = _HandOver.apply(buffers, self._token, *weights)
         return [
-            Dense(*values[i : i + 2], *buffers[i : i + 2], bf16=self._bf16)
+            Dense(self._bf16, *values[i : i + 2], *buffers[i : i + 2])
             for i in range(0, len(weights), 2)
         ]
 

@@ -1,6 +1,7 @@
 """The graph that the network sees: every attack in both directions, with its kind."""
 
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -45,4 +46,5 @@ def edges_of(frameworks: Frameworks) -> Edges:
 
 def moved(edges: Edges, device: torch.device) -> Edges:
     values = {field.name: getattr(edges, field.name) for field in fields(edges)}
-    return replace(edges, **{k: v.to(device) for k, v in values.items() if torch.is_tensor(v)})
+    tensors: dict[str, Any] = {k: v.to(device) for k, v in values.items() if torch.is_tensor(v)}
+    return replace(edges, **tensors)

@@ -20,7 +20,7 @@ from gnnx.core.agnn.threads import Map, side_by_side
 from gnnx.core.arrays import Ints, digest_of, spans
 from gnnx.core.data import Frameworks, Split
 from gnnx.core.errors import TrainingError
-from gnnx.core.hardware import cores_of, device_of
+from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
 from gnnx.core.jobs import Epoch, Fold, merit
 from gnnx.core.metrics import confusion, mcc
 from gnnx.core.options import validated
@@ -73,13 +73,13 @@ class FrameworkJob:
     ) -> list[Epoch]:
         """With `models`, a fold that was interrupted goes on from its last whole epoch."""
         rows = []
-        with side_by_side(cores_of(self.run)) as each:
+        with one_quiet_thread():
             for fold in folds:
-                rows += self._train(fold, on_epoch, models and models / fold.name, each)
+                rows += self._train(fold, on_epoch, models and models / fold.name)
         return rows
 
     def _train(
-        self, fold: Fold, on_epoch: Callable[[Epoch], None] | None, folder: Path | None, each: Map
+        self, fold: Fold, on_epoch: Callable[[Epoch], None] | None, folder: Path | None
     ) -> list[Epoch]:
         run, train, threads = self.run, fold.split.train, cores_of(self.run)
         report = on_epoch or (lambda row: None)
@@ -101,7 +101,8 @@ class FrameworkJob:
                 report(row)
 
         for epoch in range(len(rows) + 1, run.epochs + 1):
-            trained = self._train_epoch(learner, fold, epoch, each)
+            with side_by_side(threads) as each:
+                trained = self._train_epoch(learner, fold, epoch, each)
             held = learner.score(validation, threads)
             _check_finite(held[0], epoch)
             tested = learner.score(test, threads)[1]

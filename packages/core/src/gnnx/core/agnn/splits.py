@@ -34,7 +34,7 @@ def draw_folds(
         fixed = (Split(rest, rest[:0], test),)
     folds = []
     for number, split in enumerate(fixed):
-        parts = (part.astype(np.int64) for part in (split.train, split.validation, split.test))
+        parts: list[Ints] = [part.astype(np.int64) for part in vars(split).values()]
         train, validation, test = (part[solved[part]] for part in parts)
         if run.protocol == "paper":
             train, validation = np.union1d(train, validation), test

@@ -64,7 +64,7 @@ def _add_pairs(call: Call) -> Any:
 
 
 @inlined
-def _eight_rows(a, b, i, j, start):  # type: ignore[no-untyped-def]
+def _eight_rows(a: Floats, b: Floats, i: int, j: int, start: Any) -> Any:
     """start + a[i : i + 8] @ b[:, j : j + LANES]. The rows of a must all exist."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
     for k in range(len(b)):

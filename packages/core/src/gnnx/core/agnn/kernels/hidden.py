@@ -9,6 +9,7 @@ import numpy as np
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import (
     LANES,
+    Vector,
     broadcast,
     if_greater,
     inlined,
@@ -29,7 +30,7 @@ _EDGES_IN_CACHE = 64
 
 
 @inlined
-def _add(vector, array, i, j):  # type: ignore[no-untyped-def]
+def _add(vector: Vector, array: Floats, i: int, j: int) -> None:
     store(load(array, i, j) + vector, array, i, j)
 
 

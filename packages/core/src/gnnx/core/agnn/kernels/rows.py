@@ -1,5 +1,7 @@
 """What lies between the dense products: the GRU's gates, the readout's last layer and biases."""
 
+from typing import Any
+
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import (
     LANES,
@@ -17,7 +19,7 @@ from gnnx.core.kernels.simd import (
 
 
 @inlined
-def _sigmoid(x):  # type: ignore[no-untyped-def]
+def _sigmoid(x: Any) -> Any:
     return splat(1.0) / (exp(x * -1.0) + 1.0)
 
 
@@ -72,7 +74,7 @@ def gate_gradients(kept: Floats, states: Floats, gradient: Floats) -> tuple[Floa
 @kernel
 def row_dots(a: Floats, vector: Floats) -> Floats:
     """a @ vector."""
-    out = matrix(1, len(a))[0]
+    out = matrix(1, len(a)).reshape(-1)
     for i in range(len(a)):
         sums = splat(0.0)
         for c in range(0, len(vector), LANES):
