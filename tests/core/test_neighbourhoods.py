@@ -94,7 +94,7 @@ from gnnx.core.kernels import products, scores, simd
 a, b = np.random.rand(7, 5).astype("f"), np.random.rand(5, 37).astype("f")
 assert simd.LANES == 16
 assert np.allclose(products.product(a, b, b[0], 0.0), a @ b + b[0])
-assert np.allclose(scores.softmax(b, np.array([0, 5])), np.exp(b) / np.exp(b).sum(0))
+assert np.allclose(scores.softmax(b, np.array([0, 5]), b[0] ** 0), np.exp(b) / np.exp(b).sum(0))
 """
     generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     assert subprocess.run([sys.executable, "-c", script], env=os.environ | generic).returncode == 0

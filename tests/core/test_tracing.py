@@ -86,6 +86,7 @@ def test_other_formulas_of_the_same_parts_do_too(formula):
         lambda self, hood: Reversed.apply(hood.sum()),
         lambda self, hood: torch.no_grad()(hood.sum)() + hood.mean(),
         lambda self, hood: hood.sum().relu_(),
+        lambda self, hood: hood.sum() / hood.index.bincount().unsqueeze(1),
         lambda self, hood: torch.zeros(5, 6).index_add(0, hood.index, hood.messages()),
     ],
 )

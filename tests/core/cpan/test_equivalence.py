@@ -10,7 +10,6 @@ from torch.nn import functional as F
 from torch_geometric.data import Batch
 
 from gnnx.core import optimiser
-from gnnx.core.cpan.batches import Batcher
 from gnnx.core.cpan.classifier import colour_for
 from gnnx.core.cpan.features import encoding_of
 from gnnx.core.cpan.learners import TracedLearner, trace
@@ -39,7 +38,9 @@ def build(graphs, seed=0, **settings):
 def traced_step(run, encoding, model, graphs, chosen):
     FlatAdam(model)
     colouring = colour_for(properties_of(model), graphs, encoding, run.layers)
-    logits, backward = trace(model, colouring)[0].forward(Batcher(colouring).cut(chosen))
+    program, _, batcher = trace(model, colouring)
+    batcher.cut(chosen[::-2].copy())  # an earlier batch must leave no trace
+    logits, backward = program.forward(batcher.cut(chosen))
     backward(cross_entropy(logits, graphs.targets[chosen])[2])
     return torch.from_numpy(logits)
 

@@ -136,6 +136,6 @@ def test_original_gives_all_equal_nodes_the_same_state(unlabelled, tmp_path, att
     states, symbol = plain.features, symbolic.features
     for depth, layer in enumerate(model.layers, 1):
         states, symbol = layer(plain, depth, states), layer(symbolic, depth, symbol)
-        traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring).cut(chosen))
+        traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring.merged).cut(chosen))
         assert (traced == traced[0]).all()
         assert (states == states[0]).all()

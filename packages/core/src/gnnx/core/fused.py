@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -25,8 +26,9 @@ class FusedNeighbourhoods(Neighbourhoods):
     def adjacency(self) -> Adjacency:
         edges = self.edges
         centre = torch.arange(edges.nodes) if edges.centre is None else edges.centre
-        parts = edges.offsets, edges.index, edges.source, centre
-        return Adjacency(*(part.long().contiguous().numpy() for part in parts))
+        parts = edges.offsets, edges.source, edges.index, centre
+        offsets, source, index, centres = (part.long().contiguous().numpy() for part in parts)
+        return Adjacency(offsets, source, np.ones(len(source), np.float32), index, centres)
 
     def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
         return self._apply(primitives.pair_linear, (self.neighbours, u, v), self.adjacency)

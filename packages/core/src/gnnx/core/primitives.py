@@ -24,27 +24,30 @@ _ONE = np.ones((1, 1), np.float32)
 
 
 class Adjacency(NamedTuple):
-    """The members of `Edges` of the same names, as int64 arrays."""
+    """The members of `Edges` of the same names, as int64 arrays.
+
+    repeats: `[edges]`, how many equal edges each one stands for.
+    """
 
     offsets: Ints
-    index: Ints  # type: ignore[assignment]
     source: Ints
+    repeats: Floats
+    index: Ints  # type: ignore[assignment]
     centre: Ints
 
-    @property
-    def size(self) -> Floats:
-        return (self.offsets[1:] - self.offsets[:-1]).astype(np.float32)
 
+def take_rows(x: Floats, chosen: Ints) -> Result:
+    def backward(grad: Floats, d_x: Floats) -> None:
+        rows.add_to_rows(grad, chosen, d_x)
 
-def centres(x: Floats, graph: Adjacency) -> Result:
-    return plain_sum(x, graph._replace(offsets=np.arange(len(graph.offsets)), source=graph.centre))
+    return rows.take(x, chosen), backward
 
 
 def plain_sum(x: Floats, graph: Adjacency) -> Result:
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.plain_sum_backward(grad, graph.offsets, graph.source, d_x)
+        edges.plain_sum_backward(grad, graph.offsets, graph.source, graph.repeats, d_x)
 
-    return edges.plain_sum(x, graph.offsets, graph.source), backward
+    return edges.plain_sum(x, graph.offsets, graph.source, graph.repeats), backward
 
 
 def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) -> Result:
@@ -53,7 +56,7 @@ def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) ->
     if len(share) not in (0, 1, width):
         raise ValueError(f"expected a factor of [{width}], got {list(share.shape)}")
     shares = share.repeat(width) if len(share) == 1 else share
-    operands = x, w, shares, graph.offsets, graph.source
+    operands = x, w, shares, graph.offsets, graph.source, graph.repeats
 
     def backward(grad: Floats, d_x: Floats, d_weights: Floats, d_share: Floats) -> None:
         d_shares = d_share if shares is share else np.zeros(width, np.float32)
@@ -67,31 +70,31 @@ def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) ->
 def fixed_sum(x: Floats, weights: Floats, graph: Adjacency) -> Result:
     """`sum(weights)`, for weights that need no gradient."""
     w = _per_edge(weights, graph, "weights", x.shape[1])
-    return pool(x, w, graph.offsets, graph.source)
+    return pool(x, w, graph.offsets, graph.source, graph.repeats)
 
 
-def pool(x: Floats, weights: Floats, offsets: Ints, source: Ints) -> Result:
+def pool(x: Floats, weights: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Result:
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.spread(grad, weights, offsets, source, d_x)
+        edges.spread(grad, weights, offsets, source, repeats, d_x)
 
-    return edges.weighted_sum(x, weights, NOTHING, offsets, source), backward
+    return edges.weighted_sum(x, weights, NOTHING, offsets, source, repeats), backward
 
 
 def highest(x: Floats, graph: Adjacency) -> Result:
     out = edges.highest(x, graph.offsets, graph.source)
 
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.highest_backward(grad, x, out, graph.offsets, graph.source, d_x)
+        edges.highest_backward(grad, x, out, graph.offsets, graph.source, graph.repeats, d_x)
 
     return out, backward
 
 
 def softmax(values: Floats, graph: Adjacency) -> Result:
-    offsets = graph.offsets
-    w = scores.softmax(_per_edge(values, graph, "scores"), offsets)
+    where = graph.offsets, graph.repeats
+    w = scores.softmax(_per_edge(values, graph, "scores"), *where)
 
     def backward(grad: Floats, d_values: Floats) -> None:
-        scores.softmax_backward(grad.reshape(w.shape), w, offsets, d_values.reshape(w.shape))
+        scores.softmax_backward(grad.reshape(w.shape), w, *where, d_values.reshape(w.shape))
 
     return w.reshape(values.shape), backward
 
@@ -135,10 +138,11 @@ def combine(a: Floats, b: Floats, multiply: bool) -> Result:
     x, y = _as_matrix(a), _as_matrix(b)
     height, width = (1,) * (2 - len(shape)) + shape
 
-    def backward(grad: Floats, d_a: Floats, d_b: Floats) -> None:
+    def backward(grad: Floats, d_a: Floats, d_b: Floats | None = None) -> None:
         grad = grad.reshape(height, width)
         rows.combine_backward(grad, y if multiply else _ONE, d_a.reshape(x.shape))
-        rows.combine_backward(grad, x if multiply else _ONE, d_b.reshape(y.shape))
+        if d_b is not None:
+            rows.combine_backward(grad, x if multiply else _ONE, d_b.reshape(y.shape))
 
     return rows.combine(x, y, height, width, multiply).reshape(shape), backward
 

@@ -45,7 +45,8 @@ class Batcher:
         before = None
         for level, row_of in zip(self._levels, self._row_of, strict=True):
             rows = _gather(graphs, level.graph_offsets, level.colours, level.counts, row_of)
-            links = before and Adjacency(*_link(rows[0], level.offsets, level.source, *before))
+            table = level.offsets, level.source, level.repeats
+            links = before and Adjacency(*_link(rows[0], *table, *before))
             inputs += *rows, links
             before = row_of, len(rows[0])
         return inputs
@@ -80,8 +81,10 @@ class SymbolicBatch:
 
     def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
         rows = self._rows[depth]
-        weights = rows.member_shares if mean else rows.member_counts
-        return apply(primitives.pool, (states,), weights, rows.graph_offsets, rows.members)
+        where = rows.graph_offsets, rows.members, rows.member_counts
+        if mean:
+            return apply(primitives.pool, (states,), rows.member_shares, *where)
+        return apply(primitives.plain_sum, (states,), derive(Adjacency, *where, None, None))
 
 
 @kernel
@@ -111,17 +114,15 @@ def _gather(
             row_of[_u(colour)], present[_u(row)] = first + row, colour
             totals[_u(row)] += np.float32(counts[member + shift])
         for member in span:
-            member_counts[member] = counts[member + shift]
-            shares[member] = member_counts[member] / np.float32(nodes)
+            member_counts[member], shares[member] = counts[member + shift], 1 / max(nodes, 1)
     row_of[-1] += rows
-    weights = member_counts.reshape(most, 1), shares.reshape(most, 1)
-    return present[:rows], totals[:rows], starts, members, weights[0], weights[1]
+    return present[:rows], totals[:rows], starts, members, member_counts, shares.reshape(most, 1)
 
 
 @kernel
 def _link(
-    colours: Ints, offsets: Ints, source: Ints, row_before: Ints, rows_before: int
-) -> tuple[Ints, Ints, Ints, Ints]:
+    colours: Ints, offsets: Ints, source: Ints, repeats: Ints, row_before: Ints, rows_before: int
+) -> tuple[Ints, Ints, Floats, Ints, Ints]:
     first = row_before[-1] - rows_before
     starts, shifts = np.zeros(len(colours) + 1, np.int64), np.empty(len(colours), np.int64)
     filled = 0
@@ -133,11 +134,13 @@ def _link(
     index, sources, row = np.zeros(filled, np.int64), np.empty(filled, np.int64), 0
     for later in range(1, len(colours)):
         index[_u(starts[later])] = 1  # every neighbourhood holds at least its centre
+    counts = np.empty(filled, np.float32)
     for e in range(filled):
         row += index[e]
         index[e] = row
-        sources[e] = row_before[_u(source[_u(e + shifts[_u(row)])])] - first
+        entry = _u(e + shifts[_u(row)])
+        sources[e], counts[e] = row_before[_u(source[entry])] - first, repeats[entry]
     centres = np.empty(len(colours), np.int64)
     for row in range(len(colours)):
         centres[row] = sources[_u(starts[row])]
-    return starts, index, sources, centres
+    return starts, sources, counts, index, centres

@@ -5,7 +5,9 @@ network runs on colours: those of each depth have their neighbourhoods among tho
 before. Giving every node a colour of its own describes the uncompressed graphs.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,13 +26,14 @@ class Level(NamedTuple):
     """The colours of one depth.
 
     size: `[colours]`, the cardinality of a colour's neighbourhood.
-    offsets, source: Its members, the centre first, as colours of the depth before.
+    offsets, source, repeats: Its members, the centre first, as colours of the depth before.
     graph_offsets, colours, counts: The colours in each graph, and how many nodes have each.
     """
 
     size: Ints
     offsets: Ints
     source: Ints
+    repeats: Ints
     graph_offsets: Ints
     colours: Ints
     counts: Ints
@@ -44,6 +47,24 @@ class Colouring:
     levels: tuple[Level, ...]
     sized: bool
 
+    @cached_property
+    def merged(self) -> "Colouring":
+        """With one entry for all the neighbours of a colour, which only a trace can be run on."""
+        levels = [self.levels[0]]
+        for before, level in pairwise(self.levels):
+            again = level is before and len(levels) > 1
+            levels.append(levels[-1] if again else _merge(level, len(before.size)))
+        return replace(self, levels=tuple(levels))
+
+
+def _merge(level: Level, colours_before: int) -> Level:
+    offsets, source, repeats = _tally(level.source, level.offsets, colours_before)
+    # With each graph's rows in order of length, the processor foresees where their loops end.
+    graph = np.repeat(np.arange(len(level.graph_offsets) - 1), np.diff(level.graph_offsets))
+    order = np.argsort(graph << 32 | np.diff(offsets)[level.colours], kind="stable")
+    rows = level.graph_offsets, level.colours[order], level.counts[order]
+    return Level(level.size, offsets, source, repeats, *rows)
+
 
 def colour(
     graphs: Graphs, encoding: Encoding, layers: int, *, compress: bool, sized: bool = True
@@ -56,6 +77,7 @@ def colour(
             size[examples],
             offsets_of(size[examples]),
             before[members[spans(offsets, examples)]],
+            np.ones(size[examples].sum(), np.int32),
             *_tally(colours, node_offsets, len(examples)),
         )
 
@@ -153,6 +175,7 @@ def _number(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
 
 @kernel
 def _tally(colours: Ints, node_offsets: Ints, distinct: int) -> tuple[Ints, Ints, Ints]:
+    """The colours in each run of nodes, in the order of their appearance, with their counts."""
     offsets, after = np.zeros(len(node_offsets), np.int64), np.zeros(distinct, np.int64)
     present, counts, filled = np.empty_like(colours), np.zeros(len(colours), np.int32), 0
     for graph in range(len(node_offsets) - 1):

@@ -38,9 +38,9 @@ class Learner(Protocol):
 
 class TracedLearner:
     def __init__(self, model: CPAN, graphs: Graphs, colouring: Colouring) -> None:
-        self._model, self._adam, self._batcher = model, FlatAdam(model), Batcher(colouring)
+        self._model, self._adam = model, FlatAdam(model)
         self._targets, self._nodes = graphs.targets.astype(np.int64), np.diff(graphs.node_offsets)
-        self._training, self._inference = trace(model, colouring)
+        self._training, self._inference, self._batcher = trace(model, colouring)
         self._modules = list(model.modules())
         self._scored: dict[bytes, list[list[Any]]] = {}
 
@@ -77,11 +77,12 @@ class TracedLearner:
             vars(module)["training"] = training
 
 
-def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program]:
-    """The model's programs for training and for inference, over the inputs that `Batcher` cuts."""
+def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program, Batcher]:
+    """The model's programs for training and for inference, and what cuts their inputs."""
     traced = [
         is_traceable(layer.aggregator, width, colouring.sized)  # type: ignore[arg-type]
         for layer, width in zip(model.layers, model.widths, strict=False)
     ]
     batch = SymbolicBatch(colouring, traced)
-    return Program(model.train()(batch), batch.inputs), Program(model.eval()(batch), batch.inputs)
+    training, inference = (Program(model.train(on)(batch), batch.inputs) for on in (True, False))
+    return training, inference, Batcher(colouring.merged if all(traced) else colouring)

@@ -1,7 +1,8 @@
 """Reductions over neighbourhoods, and their gradients.
 
 Neighbourhood i owns the edges `offsets[i]:offsets[i + 1]`, and edge e reads row `source[e]` of x.
-Per-edge values are `[edges, heads]`. Each `*_backward` adds to its `d_` arguments.
+It stands for `repeats[e]` equal edges, and its gradients are theirs added up. Per-edge values
+are `[edges, heads]`. Each `*_backward` adds to its `d_` arguments.
 """
 
 import numpy as np
@@ -23,28 +24,32 @@ from gnnx.core.neighbourhoods import ROUNDING
 
 
 @kernel
-def plain_sum(x: Floats, offsets: Ints, source: Ints) -> Floats:
+def plain_sum(x: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Floats:
     out = matrix(len(offsets) - 1, x.shape[1])
     for j in range(0, x.shape[1], LANES):
         for i in range(len(out)):
             running = splat(0)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                running += load(x, source[e], j)
+                running += load(x, source[e], j) * broadcast(repeats, e)
             store(running, out, i, j)
     return out
 
 
 @kernel
-def plain_sum_backward(grad: Floats, offsets: Ints, source: Ints, d_x: Floats) -> None:
+def plain_sum_backward(
+    grad: Floats, offsets: Ints, source: Ints, repeats: Floats, d_x: Floats
+) -> None:
     for j in range(0, grad.shape[1], LANES):
         for i in range(len(grad)):
             g = load(grad, i, j)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                store(load(d_x, source[e], j) + g, d_x, source[e], j)
+                store(load(d_x, source[e], j) + g * broadcast(repeats, e), d_x, source[e], j)
 
 
 @kernel
-def weighted_sum(x: Floats, weights: Floats, share: Floats, offsets: Ints, source: Ints) -> Floats:
+def weighted_sum(
+    x: Floats, weights: Floats, share: Floats, offsets: Ints, source: Ints, repeats: Floats
+) -> Floats:
     """Σ (weight + share) x, with one share for each channel. An empty share counts as zeros."""
     out = matrix(len(offsets) - 1, x.shape[1])
     part = x.shape[1] // weights.shape[1]
@@ -58,9 +63,10 @@ def weighted_sum(x: Floats, weights: Floats, share: Floats, offsets: Ints, sourc
                 weighted, plain, mass = splat(0), splat(0), 0.0
                 for e in range(first, last):
                     message = load(x, source[e], j, stop)
-                    weighted += (message - anchor) * broadcast(weights, e, head)
-                    plain += message
-                    mass += weights[e, head]
+                    weight = weights[e, head] * repeats[e]
+                    weighted += (message - anchor) * weight
+                    plain += message * broadcast(repeats, e)
+                    mass += weight
                 mass = 1.0 if abs(mass - 1) < ROUNDING else mass
                 store(anchor * mass + weighted + plain * extra, out, i, j, stop)
     return out
@@ -74,6 +80,7 @@ def weighted_sum_backward(
     share: Floats,
     offsets: Ints,
     source: Ints,
+    repeats: Floats,
     d_x: Floats,
     d_weights: Floats,
     d_share: Floats,
@@ -86,17 +93,19 @@ def weighted_sum_backward(
             for i in range(len(grad)):
                 g = load(grad, i, j, stop)
                 for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                    row = source[e]
-                    along = g * load(x, row, j, stop)
+                    row, repeated = source[e], g * broadcast(repeats, e)
+                    along = repeated * load(x, row, j, stop)
                     to_share += along
                     d_weights[e, head] += total(along)
-                    change = g * (extra + broadcast(weights, e, head))
+                    change = repeated * (extra + broadcast(weights, e, head))
                     store(load(d_x, row, j, stop) + change, d_x, row, j, stop)
             store(to_share, d_share, j)
 
 
 @kernel
-def spread(grad: Floats, weights: Floats, offsets: Ints, source: Ints, d_x: Floats) -> None:
+def spread(
+    grad: Floats, weights: Floats, offsets: Ints, source: Ints, repeats: Floats, d_x: Floats
+) -> None:
     """The gradient of `weighted_sum` for x alone."""
     part = grad.shape[1] // weights.shape[1]
     for head in range(weights.shape[1]):
@@ -105,7 +114,7 @@ def spread(grad: Floats, weights: Floats, offsets: Ints, source: Ints, d_x: Floa
             for i in range(len(grad)):
                 g = load(grad, i, j, stop)
                 for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                    change = g * broadcast(weights, e, head)
+                    change = g * (weights[e, np.uint64(head)] * repeats[e])
                     store(load(d_x, source[e], j, stop) + change, d_x, source[e], j, stop)
 
 
@@ -124,15 +133,35 @@ def highest(x: Floats, offsets: Ints, source: Ints) -> Floats:
 
 @kernel
 def highest_backward(
-    grad: Floats, x: Floats, out: Floats, offsets: Ints, source: Ints, d_x: Floats
+    grad: Floats, x: Floats, out: Floats, offsets: Ints, source: Ints, repeats: Floats, d_x: Floats
 ) -> None:
     for j in range(0, x.shape[1], LANES):
         for i in range(len(grad)):
             edges = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
             best, ties = load(out, i, j), splat(0)
             for e in edges:
-                ties += if_greater(best, load(x, source[e], j), 0.0, 1.0)
+                ties += if_greater(best, load(x, source[e], j), 0.0, repeats[e])
             share = load(grad, i, j) / ties
             for e in edges:
-                change = if_greater(best, load(x, source[e], j), 0.0, share)
+                change = if_greater(best, load(x, source[e], j), 0.0, share * repeats[e])
                 store(load(d_x, source[e], j) + change, d_x, source[e], j)
+
+
+@kernel
+def distinct_sizes(offsets: Ints, repeats: Floats) -> tuple[Floats, Ints]:
+    """`[distinct, 1]`, the sizes that occur, and each neighbourhood's place among them."""
+    before = np.zeros(len(repeats) + 1, np.int64)
+    for e in range(len(repeats)):
+        before[e + 1] = before[e] + np.int64(repeats[e])
+    places, largest = np.empty(len(offsets) - 1, np.int64), 0
+    for i in range(len(places)):
+        places[i] = before[offsets[i + 1]] - before[offsets[i]]
+        largest = max(largest, places[i])
+    after, sizes, found = np.zeros(largest + 1, np.int64), matrix(len(places), 1), 0
+    for i in range(len(places)):
+        if not after[places[i]]:
+            sizes[found, 0] = places[i]
+            found += 1
+            after[places[i]] = found
+        places[i] = after[places[i]] - 1
+    return sizes[:found], places

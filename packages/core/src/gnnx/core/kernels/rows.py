@@ -25,6 +25,22 @@ def zeros(rows: int, width: int) -> Floats:
     return out
 
 
+@kernel
+def take(x: Floats, chosen: Ints) -> Floats:
+    out = matrix(len(chosen), x.shape[1])
+    for i in range(len(chosen)):
+        for j in range(0, x.shape[1], LANES):
+            store(load(x, chosen[i], j), out, i, j)
+    return out
+
+
+@kernel
+def add_to_rows(x: Floats, chosen: Ints, out: Floats) -> None:
+    for i in range(len(chosen)):
+        for j in range(0, x.shape[1], LANES):
+            store(load(out, chosen[i], j) + load(x, i, j), out, chosen[i], j)
+
+
 @inlined
 def _fetch(a: Floats, i: int, j: int) -> Any:
     """Lanes of a, whose rows or columns repeat where it has only one."""

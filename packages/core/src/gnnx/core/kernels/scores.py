@@ -21,7 +21,7 @@ _TAME = np.float32(30)
 
 
 @kernel
-def softmax(scores: Floats, offsets: Ints) -> Floats:
+def softmax(scores: Floats, offsets: Ints, repeats: Floats) -> Floats:
     weights, heads = scores.copy(), np.uint64(scores.shape[1])
     flat, wild = weights.reshape(-1), False
     for e in range(len(flat)):
@@ -40,7 +40,7 @@ def softmax(scores: Floats, offsets: Ints) -> Floats:
         for head in range(heads):
             edges, mass = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])), 0.0
             for e in edges:
-                mass += weights[e, head]
+                mass += weights[e, head] * repeats[e]
             inverse = 1 / mass
             for e in edges:
                 weights[e, head] *= inverse
@@ -48,14 +48,16 @@ def softmax(scores: Floats, offsets: Ints) -> Floats:
 
 
 @kernel
-def softmax_backward(grad: Floats, weights: Floats, offsets: Ints, d_scores: Floats) -> None:
+def softmax_backward(
+    grad: Floats, weights: Floats, offsets: Ints, repeats: Floats, d_scores: Floats
+) -> None:
     for i in range(len(offsets) - 1):
         for head in range(np.uint64(weights.shape[1])):
             edges, expected = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])), np.float32(0)
             for e in edges:
                 expected += grad[e, head] * weights[e, head]
             for e in edges:
-                d_scores[e, head] += weights[e, head] * (grad[e, head] - expected)
+                d_scores[e, head] += weights[e, head] * (grad[e, head] - repeats[e] * expected)
 
 
 @kernel

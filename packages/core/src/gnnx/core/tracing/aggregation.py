@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints, offsets_of
 from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.kernels.edges import distinct_sizes
 from gnnx.core.neighbourhoods import Edges
 from gnnx.core.plugins import Aggregator, properties_of
 from gnnx.core.primitives import Adjacency, Primitive, Result
@@ -37,7 +39,8 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
 
     @cached_property
     def centres(self) -> Any:
-        return self._apply(primitives.centres, (self.neighbours,), self.adjacency)
+        centre = derive(lambda graph: graph.centre, self.adjacency)
+        return apply(primitives.take_rows, (self.neighbours,), centre)
 
     @cached_property
     def index(self) -> Any:
@@ -46,7 +49,10 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
 
     @cached_property
     def size(self) -> Any:
-        return derive(lambda graph: graph.size[:, None], self.adjacency)
+        found = derive(lambda graph: distinct_sizes(graph.offsets, graph.repeats), self.adjacency)
+        return apply(
+            primitives.take_rows, (derive(itemgetter(0), found),), derive(itemgetter(1), found)
+        )
 
     @cached_property
     def neighbour_size(self) -> Any:
@@ -57,7 +63,9 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
         )
 
     def mean(self) -> Tensor:
-        return self.sum(derive(lambda graph: (1 / graph.size).take(graph.index), self.adjacency))
+        return self.sum(
+            derive(lambda n, graph: (1 / n).take(graph.index), self.size, self.adjacency)
+        )
 
     def _fixed(self, weights: Tensor) -> Any:
         return as_floats(weights)
@@ -70,7 +78,8 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     """Whether a trace gives this aggregator the values and gradients that autograd does.
 
     A symbol is no tensor, which an `isinstance` test or a custom autograd function would notice
-    without an error, and a trace would freeze a number that was read from a parameter.
+    without an error. A trace would freeze a number that was read from a parameter, and it may be
+    run on edges that stand for several, which a plugin that counts them itself would miss.
     """
     if not properties_of(aggregator).pure:
         return False
@@ -79,15 +88,19 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     gradients = [torch.zeros_like(p) for p in parameters]
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.grad = gradient
-    nodes, sizes = np.arange(5), np.array([1, 3, 2, 5, 4])
-    index = np.repeat(nodes, sizes)
-    graph = Adjacency(offsets_of(sizes), index, random.choice(nodes, len(index)), nodes)
+    nodes, index = np.arange(5), np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 4])
+    source, repeats = random.choice(nodes, len(index)), random.integers(1, 4, len(index))
+    merged = _adjacency(index, source, repeats)
+    plain = _adjacency(index.repeat(repeats), source.repeat(repeats), np.ones(repeats.sum()))
+    sizes = np.diff(plain.offsets)
     states = random.standard_normal((len(nodes), width), np.float32)
     grad = random.standard_normal((len(nodes), aggregator.out_width), np.float32)
 
     def trace(traced: bool) -> Program:
         x, known = Symbol(requires_grad=True), sizes if sized else None
-        return Program(aggregate(aggregator, x, graph, known, traced), inputs=1)
+        return Program(
+            aggregate(aggregator, x, merged if traced else plain, known, traced), inputs=1
+        )
 
     def outcome(program: Program) -> Floats:
         for gradient in gradients:
@@ -113,11 +126,16 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     return True
 
 
+def _adjacency(index: Ints, source: Ints, repeats: Any) -> Adjacency:
+    offsets = offsets_of(np.bincount(index))
+    return Adjacency(offsets, source, repeats.astype(np.float32), index, np.arange(index[-1] + 1))
+
+
 def _under_autograd(
     states: Floats, aggregator: Aggregator, graph: Adjacency, sizes: Ints | None
 ) -> Result:
     leaf = torch.from_numpy(states).requires_grad_(torch.is_grad_enabled())
-    index, source, centre = map(torch.from_numpy, graph[1:])
+    index, source, centre = map(torch.from_numpy, (graph.index, graph.source, graph.centre))
     source_size = None if sizes is None else torch.from_numpy(sizes)
     hood = FusedNeighbourhoods(Edges(len(centre), index, source, None, centre, source_size), leaf)
     vars(hood)["adjacency"] = graph

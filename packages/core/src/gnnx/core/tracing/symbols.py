@@ -55,6 +55,27 @@ def apply(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
     return Symbol(primitive, (*operands, *constants), len(operands), learns)
 
 
+def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
+    """A function of rows taken from a table is computed on the table, which has fewer."""
+    symbols = [x for x in inputs if isinstance(x, Symbol)]
+    if all(
+        _made_by(x, primitives.take_rows) and x.operands[1] is symbols[0].operands[1]
+        for x in symbols
+    ):
+        tables = [x.operands[0] if isinstance(x, Symbol) else x for x in inputs]
+        table = _row_by_row(primitive, tables, *constants)
+        return apply(primitives.take_rows, (table,), symbols[0].operands[1])
+    return apply(primitive, inputs, *constants)
+
+
+def _combine(a: Any, b: Any, multiply: bool) -> Any:
+    a, b = (a, b) if getattr(a, "requires_grad", False) else (b, a)
+    out = _row_by_row(primitives.combine, (a, b), multiply)
+    if out.primitive is primitives.combine and not getattr(b, "requires_grad", False):
+        out.differentiable = 1
+    return out
+
+
 def derive(function: Callable[..., Any], *operands: Any) -> Any:
     """Note a function of arrays that needs no gradient."""
     return Symbol(lambda *values: (function(*values), None), operands)  # type: ignore[arg-type]
@@ -107,7 +128,7 @@ def _add(a: Any, b: Any) -> Any:
             for plain, share in _as_multiple(other):
                 if plain.operands[0] is states and plain.operands[1] is graph:
                     return apply(primitives.weighted_sum, (states, weights, share), graph)
-    return apply(primitives.combine, (a, b), False)
+    return _combine(a, b, multiply=False)
 
 
 def _as_multiple(x: Any) -> list[tuple[Symbol, Any]]:
@@ -129,7 +150,7 @@ def _leaky_relu(x: Symbol, negative_slope: float = 0.01, inplace: bool = False) 
         raise TypeError("an operation in place cannot be traced")
     if _made_by(x, primitives.pair_linear) and len(x.operands) == 4 and negative_slope > 0:
         return apply(primitives.pair_linear, x.operands[:3], x.operands[3], float(negative_slope))
-    return apply(primitives.leaky_relu, (x,), float(negative_slope))
+    return _row_by_row(primitives.leaky_relu, (x,), float(negative_slope))
 
 
 def _dropout(x: Symbol, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
@@ -148,12 +169,12 @@ _RULES: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys((Tensor.__add__, Tensor.__radd__, Tensor.add), _add),
     **dict.fromkeys(
         (Tensor.__mul__, Tensor.__rmul__, Tensor.mul),
-        lambda a, b: apply(primitives.combine, (a, b), True),
+        partial(_combine, multiply=True),
     ),
     Tensor.__sub__: lambda a, b: a + b * -1,
     Tensor.__truediv__: lambda a, b: a * (1 / b),
-    Tensor.__matmul__: lambda a, b: apply(primitives.matmul, (a, b)),
-    F.linear: lambda x, weight, bias: apply(primitives.linear, (x, weight, bias)),
+    Tensor.__matmul__: lambda a, b: _row_by_row(primitives.matmul, (a, b)),
+    F.linear: lambda x, weight, bias: _row_by_row(primitives.linear, (x, weight, bias)),
     F.relu: lambda x, inplace=False: _leaky_relu(x, 0.0, inplace),
     F.leaky_relu: _leaky_relu,
     F.dropout: _dropout,
