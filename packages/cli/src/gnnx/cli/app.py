@@ -1,8 +1,10 @@
 """The `gnnx` command. Commands import what they need when they run, so that --help is quick."""
 
+import warnings
+
 import typer
 
-from gnnx.cli import data, evaluate, plugins, predict, train, tune
+from gnnx.cli import data, evaluate, plugins, predict, report, solve, train, tune
 
 app = typer.Typer(
     help="Which neighbourhood aggregator should this graph neural network use?",
@@ -15,10 +17,14 @@ app = typer.Typer(
 app.command("train")(train.train)
 app.command("tune")(tune.tune)
 app.command("eval")(evaluate.evaluate)
+app.command("solve")(solve.solve)
 app.command("predict")(predict.predict)
+app.command("report")(report.report)
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
 
 
 def main() -> None:
+    # A plugin may import PyG, which warns of its own use of this.
+    warnings.filterwarnings("ignore", r"`torch\.jit\.script` is")
     app(prog_name="gnnx")

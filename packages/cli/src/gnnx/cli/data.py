@@ -13,13 +13,19 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Describe, generate and label datasets.", no_args_is_help=True)
 
+_TITLES = {
+    "p": "P (all neighbours alike)",
+    "wl_accuracy": "1-WL bound on accuracy",
+    "wl_accuracy_by_layers": "  with 0, 1, ... layers",
+}
+
 
 @app.command()
 def info(
     dataset: Annotated[str, typer.Argument(help="A dataset's name, folder or zip.")],
     as_json: Json = False,
 ) -> None:
-    """Count what a dataset holds."""
+    """Count what a dataset holds, and say how far message passing can separate its graphs."""
     with working():
         from gnnx.datasets import describe, load_dataset
 
@@ -31,7 +37,8 @@ def info(
         table = Table.grid(padding=(0, 2))
         for key, value in figures.items():
             if key != "notes":
-                table.add_row(key.replace("_", " ").capitalize(), _written(value))
+                title = _TITLES.get(key, key.replace("_", " ").capitalize())
+                table.add_row(title, _written(value))
         console.print(table)
         for note in figures.get("notes", ()):
             console.print(f"Note: {note}", soft_wrap=True)
@@ -49,6 +56,8 @@ def _written(value: Any) -> str:
             return ", ".join(f"{key}: {_written(item)}" for key, item in value.items()) or "none"
         case list() | tuple():
             return ", ".join(map(_written, value)) or "none"
+        case None:
+            return "none"
         case bool():
             return "yes" if value else "no"
         case int():

@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gnnx.experiments.prediction import load_ensemble, predict
+    from gnnx.experiments.reports import report
     from gnnx.experiments.results import TuneResult
     from gnnx.experiments.training import TrainResult, train
     from gnnx.experiments.tuning import tune
 
-__all__ = ["TrainResult", "TuneResult", "load_ensemble", "predict", "train", "tune"]
+__all__ = ["TrainResult", "TuneResult", "load_ensemble", "predict", "report", "train", "tune"]
 
 _MODULES = {
     "TrainResult": "training",
     "TuneResult": "results",
     "load_ensemble": "prediction",
     "predict": "prediction",
+    "report": "reports",
     "train": "training",
     "tune": "tuning",
 }
