@@ -1,0 +1,157 @@
+"""CPAN against PyG: the time of one fold's epoch, on one thread.
+
+An epoch builds the batches, trains on the fold's training part and scores its validation and test
+parts. Both sides take the dataset's defaults. The figure is the median epoch after the first.
+"""
+
+import time
+from contextlib import suppress
+from statistics import median
+
+import numpy as np
+from measuring import apart, peak, table
+
+from gnnx.core.cpan.folds import draw_folds
+from gnnx.core.run import GraphRun
+from gnnx.datasets import load_dataset
+
+SMALL = ("MUTAG", "PROTEINS", "ENZYMES", "NCI1", "PTC_MR", "IMDB-BINARY")
+REDDIT = ("REDDIT-BINARY", "REDDIT-MULTI-5K")
+GOALS = {**dict.fromkeys(SMALL, 10), **dict.fromkeys(REDDIT, 15)}
+CPAN = ("original", "additive", "scaled", "f-additive", "f-scaled")
+VARIANTS = [
+    *({"aggregator": name, "attention": kind} for kind in ("gat", "bilinear") for name in CPAN),
+    *({"aggregator": name} for name in ("sum", "mean", "max", "attention", "conv")),
+]
+
+
+class Epochs:
+    """Called after each epoch. It raises `StopIteration` when it has timed enough of them."""
+
+    def __init__(self, seconds):
+        self.seconds, self.ends = seconds, []
+
+    def __call__(self, _):
+        self.ends.append(time.perf_counter())
+        if len(self.ends) > 1 and self.ends[-1] - self.ends[0] > self.seconds:
+            raise StopIteration
+
+    def median(self):
+        return median(np.diff(self.ends))
+
+
+def time_gnnx(dataset, settings, seconds, device="cpu"):
+    from gnnx.core.jobs import plan
+
+    job, clock = plan({**settings, "threads": 1, "device": device}, dataset), Epochs(seconds)
+    folds = job.folds if device == "cuda" else job.folds[:1]  # a GPU trains all ten at once
+    with suppress(StopIteration):
+        job.train(folds, lambda row: row.fold or clock(row))
+    return clock.median() / len(folds)
+
+
+def time_pyg(dataset, data, settings, seconds, **options):
+    from cpan_pyg import train_fold
+
+    run, clock = GraphRun(dataset="", **{**dataset.defaults, **settings}), Epochs(seconds)
+    split = draw_folds(run, dataset.data.targets, None)[0].split
+    with suppress(StopIteration):
+        for scores in train_fold(run, data, len(dataset.data.classes), split, **options):
+            clock(scores)
+    return clock.median()
+
+
+def pyg_data(dataset):
+    from cpan_pyg import as_data
+
+    return as_data(dataset.data, dataset.defaults["features"])
+
+
+def measure_pyg(name, **options):
+    dataset = load_dataset(name)
+    return time_pyg(dataset, pyg_data(dataset), {}, 3, **options), peak()
+
+
+def measure_gnnx(name, device):
+    dataset = load_dataset(name)
+    fp32, memory = time_gnnx(dataset, {}, 3, device), peak()
+    return fp32, time_gnnx(dataset, {"precision": "bf16"}, 2, device), memory, products(dataset)
+
+
+def products(dataset):
+    """The seconds that an epoch's MLP products would take at this core's best fp32 rate."""
+    from gnnx.core.cpan.colours import colour
+    from gnnx.core.cpan.features import encoding_of
+    from gnnx.core.kernels.products import product
+    from gnnx.core.kernels.rows import zeros
+
+    graphs, run = dataset.data, GraphRun(dataset="", **dataset.defaults)
+    encoding = encoding_of(graphs, run.features)
+    levels = colour(graphs, encoding, run.layers, compress=True, sized=False).levels[1:]
+    split, work = draw_folds(run, graphs.targets, None)[0].split, 0
+    for part, passes in (split.train, 3), (split.validation, 1), (split.test, 1):
+        order = np.random.default_rng(0).permutation(part)
+        for batch in np.split(order, range(run.batch_size, len(order), run.batch_size)):
+            for depth, level in enumerate(levels):
+                ends = level.graph_offsets
+                rows = np.unique(
+                    np.concatenate([level.colours[ends[g] : ends[g + 1]] for g in batch])
+                )
+                width = run.hidden if depth else encoding.width
+                work += passes * len(rows) * (width + run.hidden) * run.hidden
+    a, b, times = zeros(600, 128), zeros(128, 128), []
+    for _ in range(100):
+        started = time.perf_counter()
+        product(a, b, b[0], 0.0)
+        times.append(time.perf_counter() - started)
+    return work * min(times) / (600 * 128 * 128)
+
+
+def datasets(names, compiled, device):
+    """Print the table for f-Additive with GAT, and return its speed-ups."""
+    found = {}
+
+    def row(name):
+        eager, their_peak = apart(measure_pyg, name, device=device)
+        fp32, bf16, our_peak, floor = apart(measure_gnnx, name, device)
+        found[name] = {
+            "gnnx": eager / fp32,
+            "gnnx, bf16": eager / bf16,
+            "goal": GOALS.get(name, 10),
+        }
+        if compiled:
+            seconds, _ = apart(measure_pyg, name, device=device, compiled=True)
+            found[name]["torch.compile"] = eager / seconds
+        return (
+            name,
+            f"{eager * 1e3:,.0f}",
+            f"{found[name]['torch.compile']:.1f}×" if compiled else "–",
+            f"{fp32 * 1e3:,.1f}",
+            f"**{eager / fp32:.1f}×**",
+            f"{eager / bf16:.1f}×",
+            f"{eager / floor:.0f}×" if device == "cpu" else "–",
+            f"{their_peak:,.0f} / {our_peak:,.0f}",
+        )
+
+    header = "Dataset", "PyG, ms", "compiled", "gnnx, ms", "gnnx", "bf16", "Limit", "Peak MB"
+    table("CPAN (f-Additive, GAT), one fold's epoch", header, map(row, names))
+    return found
+
+
+def measure_variants(name, device):
+    dataset = load_dataset(name)
+    data = pyg_data(dataset)
+    return [
+        time_pyg(dataset, data, variant, 0.5, device=device)
+        / time_gnnx(dataset, variant, 0.5, device)
+        for variant in VARIANTS
+    ]
+
+
+def variants(names, device):
+    columns = [apart(measure_variants, name, device) for name in names]
+    rows = (
+        (", ".join(variant.values()), *(f"{ratio:.1f}×" for ratio in ratios))
+        for variant, *ratios in zip(VARIANTS, *columns, strict=True)
+    )
+    table("Every aggregator in CPAN, against eager PyG", ("Aggregator", *names), rows)
