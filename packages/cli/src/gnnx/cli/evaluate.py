@@ -25,6 +25,10 @@ def evaluate(
             "--model", metavar="DIR", help="A row from a folder of saved models. May be repeated."
         ),
     ] = None,
+    plugins: Annotated[
+        list[str] | None,
+        typer.Option("--plugin", metavar="FILE.py:CLASS", help="Let a --model use this code."),
+    ] = None,
     data: Annotated[
         list[str] | None,
         typer.Option(
@@ -75,6 +79,7 @@ def evaluate(
         *("eval", "--suite", suite, "--budget", budget, "--timeout", f"{timeout:g}"),
         *repeated("--aggregator", aggregators),
         *repeated("--model", models),
+        *repeated("--plugin", plugins),
         *repeated("--data", data),
         *repeated("--set", assignments),
         *(("--train", "--seeds", str(seeds)) if train else ()),
@@ -82,8 +87,11 @@ def evaluate(
     with working(again, out):
         if suite.strip().lower() not in SUITES:
             raise unknown("suite", suite, SUITES)
+        from gnnx.core.supplied import allow_plugin
         from gnnx.experiments.settings import assignment, read_settings
 
+        for plugin in plugins or ():
+            allow_plugin(plugin)
         settings = read_settings(None, map(assignment, assignments or ())).values
         from gnnx.experiments import argumentation
 

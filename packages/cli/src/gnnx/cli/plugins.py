@@ -130,7 +130,8 @@ def _render_report(console: "Console", report: "Report") -> None:
     console.print()
     facts = report.facts
     if "preserves_cardinality" in facts:
-        console.print(f"Preserves cardinality: {'yes' if facts['preserves_cardinality'] else 'no'}")
+        answer = f"no, it confuses {facts['confuses']}" if facts["confuses"] else "yes"
+        console.print(f"Preserves cardinality: {answer}")
     if "traced" in facts:
         answer = (
             "yes" if facts["traced"] else f"no, it runs under autograd. {facts['why_not_traced']}"

@@ -12,6 +12,7 @@ from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError, unknown
 from gnnx.core.jobs import Job
 from gnnx.core.run import GraphRun
+from gnnx.core.supplied import source_hashes
 from gnnx.datasets import load_dataset, read_splits
 from gnnx.experiments.settings import flat, nested
 
@@ -51,6 +52,7 @@ def identity_of(config: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
     parts = [part for split in dataset.splits or () for part in vars(split).values()]
     return {
         **{key: value for key, value in flat(config).items() if key not in ("device", "threads")},
+        **source_hashes(config),
         "dataset": dataset.name,
         "dataset_hash": dataset.data.digest,
         "splits": digest_of(*parts) if parts else None,

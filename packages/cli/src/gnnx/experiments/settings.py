@@ -1,18 +1,20 @@
 """The settings of a run or a space: a file or a mapping, with single entries replaced."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gnnx.core import supplied
 from gnnx.core.errors import InputError
 from gnnx.experiments import yaml_files
 
 PACKAGED = Path(__file__).with_name("spaces")
 BLOCKS = ("options", "search")
 PATHS = ("dataset", "splits")
+PLUGINS = ("aggregator", "attention")
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,13 @@ def read_settings(source: Source, overrides: Iterable[tuple[str, Any]] = ()) -> 
         for name, inner in flat({key: value}).items():
             values[name] = inner
             origins.pop(name, None)
+    for key in values.keys() & PLUGINS:
+        try:
+            values[key] = _with_plugins_named(values[key])
+        except InputError as error:
+            raise InputError(f"{origins[key]}: {error}" if key in origins else str(error)) from None
+    if isinstance(data := values.get("dataset"), Sized) and not isinstance(data, str | Mapping):
+        values["dataset"] = _packed(data)
     return Settings(values, origins)
 
 
@@ -100,6 +109,24 @@ def nested(values: Mapping[str, Any]) -> dict[str, Any]:
         else:
             settings[key] = value
     return settings
+
+
+def _with_plugins_named(value: Any) -> Any:
+    """Import the files, and name the classes, in a value or a range that the user has written."""
+    if isinstance(value, Mapping):
+        return {kind: _with_plugins_named(inner) for kind, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [supplied.named(inner) for inner in value]
+    return supplied.named(value)
+
+
+def _packed(data: Any) -> Any:
+    """PyG's objects become a `Dataset`. A list of names passes, to be refused as a bare list."""
+    if isinstance(data, list | tuple) and data and not hasattr(data[0], "edge_index"):
+        return data
+    from gnnx.datasets import from_pyg
+
+    return from_pyg(data)
 
 
 def _spelled(key: object) -> str:

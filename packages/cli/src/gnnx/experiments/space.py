@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gnnx.core import registry
 from gnnx.core.errors import InputError
-from gnnx.core.options import option_schema, validated
+from gnnx.core.options import validated
+from gnnx.experiments.plugin_options import Named, own_options, suggested_ranges
 from gnnx.experiments.ranges import Range, read_range
 from gnnx.experiments.settings import nested
 
@@ -62,6 +63,12 @@ class Space:
     def ranges(self) -> dict[str, Range]:
         return {**self.grids, **self.drawn}
 
+    def plugins(self) -> list[Named]:
+        """Each plugin that the space names."""
+        fixed = [(kind, self.fixed[kind]) for kind in VARIANT if kind in self.fixed]
+        varied = [(kind, self.ranges[kind].values) for kind in VARIANT if kind in self.ranges]
+        return fixed + [(kind, name) for kind, names in varied for name in names]
+
     def grid(self) -> list[Values]:
         """The order of lines in a file has no bearing on that of the trials."""
         keys = sorted(self.grids)
@@ -96,15 +103,9 @@ class Space:
         """One trial's run. It goes without the options that belong to other variants' plugins."""
         settings = nested({**self.fixed, **values})
         if "options" in settings:
-            own: set[str] = set()
-            others: set[str] = set()
-            for kind in VARIANT:
-                for name in self.ranges[kind].values if kind in self.ranges else ():
-                    plugin: Any = registry.load(kind, str(name))
-                    declared = option_schema(plugin).model_fields
-                    (own if name == values[kind] else others).update(declared)
-            options = settings["options"].items()
-            settings["options"] = {k: v for k, v in options if k in own or k not in others}
+            varied = [kind for kind in VARIANT if kind in self.ranges]
+            own = [(kind, values[kind]) for kind in varied]
+            settings["options"] = own_options(settings["options"], own, self.plugins())
         return settings
 
     def check_size(self, folds: int = 1) -> None:
@@ -137,6 +138,10 @@ def read_space(values: Mapping[str, Any]) -> Space:
     search = validated(Search, {key: value for key, value in block.items() if value is not None})
     if search.algorithm == "grid" and drawn:
         raise InputError(f"{next(iter(drawn))} is drawn at random, but search.algorithm is grid.")
+    space = Space(fixed, grids, drawn, search)
+    if search.algorithm != "grid" and (drawn or search.samples > 1):
+        suggested = suggested_ranges(space.plugins(), values).items()
+        drawn = drawn | {key: r for key, written in suggested if (r := read_range(key, written))}
     if search.algorithm == "optuna" and not drawn:
         raise InputError("search.algorithm=optuna needs a range that is not a grid.")
     space = Space(fixed, grids, drawn, search)

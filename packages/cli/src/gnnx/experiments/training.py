@@ -69,7 +69,8 @@ def train(
 
     >>> train(dataset="MUTAG", aggregator="sum", epochs=50).test_score
 
-    `dataset` may be a `Dataset`. Models and results are saved only if `out` is given.
+    `dataset` may be a `Dataset`, a list of PyG `Data` or a PyG dataset; a plugin may be a class.
+    Models and results are saved only if `out` is given.
     """
     started = perf_counter()
     if out is not None:

@@ -37,7 +37,7 @@ def tune(
 
     >>> tune("cpan.yaml", dataset="MUTAG", search={"samples": 4}).leaderboard
 
-    `dataset` may be a `Dataset`. `out` is a new folder under `runs/` unless it is given.
+    Values are as for `train`. `out` is a new folder under `runs/` unless it is given.
     A trial that fails raises nothing: see the result's `failed`.
     """
     if resume and out is None:

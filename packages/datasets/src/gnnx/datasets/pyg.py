@@ -54,12 +54,10 @@ def from_pyg(data: "Iterable[Data]", name: str | None = None) -> Dataset:
     )
     edge_offsets, neighbours, notes = pack_edges([joined], sum(sizes))
     targets, class_names, class_notes = pack_classes(np.concatenate(classes))
-    labels, attributes = _labels_or_attributes([x for x in features if x is not None])
+    columns = _labels_or_attributes([x for x in features if x is not None])
     if unused := sorted(keys - _USED):
         notes.append(f"These fields go unused: {', '.join(unused)}.")
-    graphs = Graphs(
-        node_offsets, edge_offsets, neighbours, targets, class_names, labels, attributes
-    )
+    graphs = Graphs(node_offsets, edge_offsets, neighbours, targets, class_names, *columns)
     return dataset_of(name, graphs, notes + class_notes)
 
 
@@ -71,7 +69,8 @@ def to_pyg(dataset: Dataset) -> "list[Data]":
     its labels go by their task: `ds_pr`, `dc_st` and so on.
     """
     import torch
-    from torch_geometric.data import Data
+
+    from gnnx.core.pyg import Data
 
     data = dataset.data
     unpacked = _unpack_graphs(data) if isinstance(data, Graphs) else _unpack_frameworks(data)
@@ -130,13 +129,18 @@ def _features(graph: "Data", size: int, where: str) -> NDArray[Any] | None:
     return x[:, None] if x.ndim == 1 else x if x.shape[1] else None
 
 
-def _labels_or_attributes(features: list[NDArray[Any]]) -> tuple[Ints | None, Floats | None]:
+def _labels_or_attributes(features: list[NDArray[Any]]) -> tuple[Ints | None, Floats | None, int]:
+    """Also the width of one-hot rows."""
     if not features:
-        return None, None
+        return None, None, 0
     x = np.concatenate(features)
-    if x.shape[1] > 1 and ((x == 0) | (x == 1)).all() and (x.sum(axis=1) == 1).all():
-        return x.argmax(axis=1)[:, None], None
-    return (x, None) if x.dtype == np.int64 else (None, x.astype(np.float32))
+    if x.shape[1] > 1 and is_one_hot(x):
+        return x.argmax(axis=1)[:, None], None, x.shape[1]
+    return (x, None, 0) if x.dtype == np.int64 else (None, x.astype(np.float32), 0)
+
+
+def is_one_hot(x: NDArray[Any]) -> bool:
+    return bool(((x == 0) | (x == 1)).all() and (x.sum(axis=1) == 1).all())
 
 
 def _unpack_graphs(graphs: Graphs) -> Iterable[tuple[int, dict[str, NDArray[Any]]]]:

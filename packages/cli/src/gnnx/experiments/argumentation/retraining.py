@@ -12,9 +12,11 @@ from gnnx.core.data import Dataset, Frameworks
 from gnnx.core.errors import InputError
 from gnnx.core.jobs import Job, plan
 from gnnx.core.model_files import CARD
+from gnnx.core.supplied import source_hashes
 from gnnx.experiments import selection
 from gnnx.experiments.inputs import config_of, identity_of, with_data
 from gnnx.experiments.placement import Placement, place
+from gnnx.experiments.plugin_options import Named, own_options
 from gnnx.experiments.progress import displayed
 from gnnx.experiments.runner import run_trials
 from gnnx.experiments.settings import nested, read_settings
@@ -40,7 +42,9 @@ class Retraining:
     def identity(self) -> dict[str, Any]:
         return {
             **identity_of(config_of(self.jobs[0]), self.dataset),
+            **source_hashes([trial.settings for trial in self.trials]),
             "trials": [self.name_of(trial) for trial in self.trials],
+            "options": {job.run.aggregator: job.run.options for job in self.jobs},
         }
 
     def name_of(self, trial: Trial) -> str:
@@ -62,18 +66,25 @@ def prepare(
     if not isinstance(dataset.data, Frameworks):
         raise InputError(f"{dataset.name} holds graphs. This suite trains on frameworks.")
     shared = {**nested(values), "budget": budget}
-    first = plan({**shared, "aggregator": aggregators[0]}, dataset).run
+    own = {name: _settings_of(name, aggregators, shared) for name in aggregators}
+    first = plan(own[aggregators[0]], dataset).run
     if first.protocol != "nested":
         raise InputError("This suite scores on test sets, so it never chooses an epoch by them.")
     trials: list[Trial] = []
     for seed in range(first.seed, first.seed + seeds):
         for aggregator in aggregators:
             folder = out.absolute() / "models" / re.sub(r"[^\w-]", "-", aggregator) / f"seed-{seed}"
-            run = {**shared, "aggregator": aggregator, "seed": seed}
-            trials.append(Trial(len(trials), run, models=folder))
+            trials.append(Trial(len(trials), {**own[aggregator], "seed": seed}, models=folder))
     jobs = [plan(trial.settings, dataset) for trial in trials]
     placement = place(len(trials), device=first.device, threads=first.threads)
     return Retraining(dataset, trials, jobs, placement)
+
+
+def _settings_of(name: str, rows: Sequence[str], shared: Mapping[str, Any]) -> dict[str, Any]:
+    """One row's run. It goes without the options that belong to the other rows."""
+    rivals: list[Named] = [("aggregator", row) for row in rows]
+    options = own_options(shared.get("options", {}), [("aggregator", name)], rivals)
+    return {**shared, "aggregator": name, "options": options}
 
 
 def retrain(

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gnnx.core import registry
+from gnnx.core import registry, supplied
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import Model, load_model
 from gnnx.core.data import Task
-from gnnx.core.errors import InputError, unknown
+from gnnx.core.errors import InputError
 from gnnx.core.model_files import CARD
 from gnnx.datasets.tu.files import walk
-from gnnx.experiments.argumentation import published
+from gnnx.experiments import published
 
 WEIGHTS = Path(__file__).with_name("weights")
 SHIPPED = tuple(published.MCC)
@@ -45,14 +45,10 @@ class Row:
         }
 
 
-def spelled(aggregators: Sequence[str]) -> list[str]:
+def spelled(aggregators: Sequence[str | type]) -> list[str]:
     """The names as their plugins spell them, each once."""
-    known = {name.lower(): name for name in registry.names("aggregator")}
-    names = [name.strip() for name in aggregators]
-    for name in names:
-        if name.lower() not in known and not name.lower().startswith("pyg:"):
-            raise unknown("aggregator", name, known.values())
-    return list(dict.fromkeys(known.get(name.lower(), name) for name in names))
+    names = (registry.spelled("aggregator", supplied.named(name)) for name in aggregators)
+    return list(dict.fromkeys(names))
 
 
 def shipped_folder(aggregator: str) -> Path:

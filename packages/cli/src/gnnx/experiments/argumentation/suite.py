@@ -24,7 +24,7 @@ FULL_TIMING = Timing(frameworks=100, timeout=TIMEOUT)
 
 def evaluate(
     *,
-    aggregators: Sequence[str] = (),
+    aggregators: Sequence[str | type] = (),
     models: Sequence[str | Path] = (),
     data: Sequence[str | Path] = (),
     budget: str = "quick",

@@ -145,21 +145,23 @@ def gradients(subject: Subject) -> None:
             _expect_slopes(plugin.double(), replace(given, states=given.states.double()))
 
 
-def _expect_slopes(plugin: Aggregator, given: Example, step: float = 1e-6) -> None:
+def _expect_slopes(plugin: Aggregator, given: Example) -> None:
     tensors = {"the states": given.states, **dict(plugin.named_parameters())}
-    for name, gradient in output_and_gradients(plugin, given)[1].items():
+    out, found = output_and_gradients(plugin, given)
+    for name, gradient in found.items():
         values, direction = tensors[name].detach(), torch.randn_like(gradient)
-        start, ends = values.clone(), []
-        for shift in step, -step, 0:
-            values.copy_(start + shift * direction)
-            ends.append(total(output(plugin, given)))
-        # Either side will do, in case a corner lies on the other.
-        slopes = torch.stack([ends[0] - ends[2], ends[2] - ends[1]]) / step
-        claimed = (gradient * direction).sum()
-        if differ(claimed.expand(3), torch.cat([slopes, slopes.mean()[None]]), 1e-2).all():
+        start, claimed = values.clone(), (gradient * direction).sum()
+        # A corner may lie on one side, and a part that works in float32 needs a longer step.
+        for step in 1e-7, -1e-7, 1e-3, -1e-3, 1e-4, -1e-4:
+            values.copy_(start + step * direction)
+            slope = (total(output(plugin, given)) - total(out)) / step
+            values.copy_(start)
+            if not differ(claimed, slope, 1e-2):
+                break
+        else:
             raise CheckError(
                 f"Along a random change of {name}, autograd gives a slope of {claimed:.4g} and "
-                f"finite differences give {slopes.mean():.4g}. Is something detached?"
+                f"finite differences give {slope:.4g}. Is something detached?"
             )
 
 

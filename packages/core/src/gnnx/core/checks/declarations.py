@@ -42,7 +42,8 @@ def pure(subject: Subject) -> None:
         edges, rows = given.edges(), []
         edges = replace(edges, kinds=Neighbourhoods(edges, given.states).kinds)
         with on(given), torch.no_grad():
-            for block in blocks_of(edges, [(i, i + 1) for i in range(edges.nodes)], sized=True):
+            singly = [(i, i + 1) for i in range(edges.nodes)]
+            for block in blocks_of(edges, singly, sized=True, device=given.states.device):
                 rows.append(plugin(Neighbourhoods(block.edges, given.states[block.reads])))
             how = "when computed apart. Is hood.neighbours read in place of hood.centres?"
             expect_same(("in the whole graph", first), (how, torch.cat(rows)))

@@ -1,21 +1,23 @@
 """What an author wants to know of a plugin that is neither right nor wrong."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from itertools import count
 from time import process_time
+from typing import Any
 
 import numpy as np
 
 from gnnx.core.agnn.learner import Learner
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network
-from gnnx.core.checks.examples import WIDTH, example, toy_frameworks, toy_graphs
+from gnnx.core.checks.examples import WIDTH, toy_frameworks, toy_graphs
 from gnnx.core.checks.models import cpan_for
 from gnnx.core.checks.report import explained
-from gnnx.core.checks.subject import DEGREES, Subject, differ, output
+from gnnx.core.checks.subject import DEGREES, Subject
 from gnnx.core.cpan.classifier import colour_for
 from gnnx.core.cpan.features import encoding_of
 from gnnx.core.cpan.learners import TracedLearner
+from gnnx.core.cpan.separation import confused_multiples
 from gnnx.core.optimiser import Rates
 from gnnx.core.options import validated
 from gnnx.core.run import Run
@@ -26,17 +28,14 @@ _ROUNDS = 5
 _ENOUGH_SECONDS = 2
 
 
-def preserves_cardinality(subject: Subject) -> bool:
-    """Whether a multiset and its multiples all get different results, as in CPAN's Theorem 1."""
-    plugin = subject.build().double()
-    for members in [1], [1, 2], [1, 1, 2, 3]:
-        rows = []
-        for times in 1, 2, 3:
-            given = example([members * times, [1], [2], [3]])
-            rows.append(output(plugin, replace(given, states=given.states.double()))[:1])
-        if not all(differ(rows[i], rows[i - 1], 1e-5) for i in range(3)):
-            return False
-    return True
+def cardinality(subject: Subject) -> dict[str, Any]:
+    """Whether it tells each multiset from its multiples, and else the smallest that it confuses."""
+    seeds = count()
+    try:
+        pair = confused_multiples(lambda width, _: subject.build(width=width, seed=next(seeds)))
+    except ValueError:
+        return {}
+    return {"preserves_cardinality": pair is None, "confuses": pair and str(pair)}
 
 
 def why_not_traced(subject: Subject) -> str | None:

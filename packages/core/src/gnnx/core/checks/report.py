@@ -13,7 +13,11 @@ import torch
 from gnnx.core import errors
 from gnnx.core.registry import Kind
 
-_NOT_THE_PLUGIN = Path(errors.__file__).parent, Path(torch.__file__).parent, contextlib.__file__
+_NOT_THE_PLUGIN = (
+    Path(errors.__file__).parent,
+    Path(torch.__file__).parent,
+    Path(contextlib.__file__),
+)
 
 
 class CheckError(Exception):

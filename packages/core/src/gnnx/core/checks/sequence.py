@@ -83,8 +83,8 @@ def _check_module(subject: Subject, kind: Kind, name: str, speed: bool) -> Repor
     )
     report, reason = Report(kind, name, findings), facts.why_not_traced(subject)
     found: dict[str, Any] = {"traced": reason is None, "why_not_traced": reason}
-    if kind == "aggregator" and "dtypes" in held:
-        found["preserves_cardinality"] = facts.preserves_cardinality(subject)
+    if kind == "aggregator":
+        found |= facts.cardinality(subject)
     if report.passed:
         found["could_declare"] = {k: not getattr(Plugin, k) for k in undeclared if k in held}
         if speed:

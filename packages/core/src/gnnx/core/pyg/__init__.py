@@ -7,4 +7,4 @@ import warnings
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", r"`torch\.jit\.script` is")
-    import torch_geometric  # noqa: F401
+    from torch_geometric.data import Data as Data
