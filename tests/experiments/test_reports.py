@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from base64 import b64decode
 from contextlib import nullcontext
 from html.parser import HTMLParser
@@ -130,6 +131,11 @@ def test_the_page_is_self_contained_and_users_text_stays_text(trained, tmp_path)
         if address.startswith("data:image/svg"):
             assert not re.search(rb'href="[^#]', b64decode(address.partition(",")[2]))
     assert pl.read_csv(tmp_path / "r/tables/overview.csv")["dataset"][0] == f"'{AWKWARD}"
+
+
+def test_reporting_imports_no_torch():
+    script = "import sys, gnnx.experiments.reports; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 
 def test_markdown_and_latex_escape_what_they_would_read_as_markup():

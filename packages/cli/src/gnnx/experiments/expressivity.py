@@ -72,7 +72,7 @@ def evaluate(
     A plugin that breaks raises nothing: see the result's `failed`.
     """
     if out is not None:
-        folders.refuse_used(out := Path(out))
+        folders.refuse_used(out := Path(out), resumable=False)
     values = nested(read_settings(settings).values)
     attention, options = values.pop("attention", "gat"), values.pop("options", {})
     for key in values:
@@ -80,12 +80,12 @@ def evaluate(
     attention = _spelled("attention", attention)
     names = list(dict.fromkeys(_spelled("aggregator", name) for name in aggregators))
     names = names or registry.names("aggregator")
-    unused = set(options) - set(option_schema(registry.load("attention", attention)).model_fields)
+    unused = set(options) - _declared(registry.load("attention", attention))
 
     rows, failed = [], {}
     for name in names:
         try:
-            unused -= set(option_schema(registry.load("aggregator", name)).model_fields)
+            unused -= _declared(registry.load("aggregator", name))
             rows += _findings(name, attention, options)
         except (Exception, SystemExit) as error:  # a plugin may do anything
             cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
@@ -105,6 +105,10 @@ def _spelled(kind: registry.Kind, plugin: Any) -> str:
     if not isinstance(plugin, str | type):
         raise InputError(f"{kind}={plugin!r}: expected a name.")
     return registry.spelled(kind, supplied.named(plugin))
+
+
+def _declared(plugin: Any) -> set[str]:
+    return set(option_schema(plugin).model_fields)
 
 
 def _findings(name: str, attention: str, options: Mapping[str, Any]) -> list[tuple[Any, ...]]:

@@ -23,14 +23,14 @@ def new_folder(command: str) -> Path:
     return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{command}-{uuid4().hex[:4]}")
 
 
-def refuse_used(out: Path, resume: bool = False) -> None:
+def refuse_used(out: Path, resume: bool = False, *, resumable: bool = True) -> None:
     """Raise unless the folder is new, empty, or to be resumed. `claimed` checks again."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file. Name a new folder with --out.")
     # Hidden files are no results: a lock, a write that was cut short, a file browser's own.
     if not out.exists() or all(path.name.startswith(".") for path in out.iterdir()):
         return
-    if not (out / MANIFEST).exists():
+    if not (resumable and (out / MANIFEST).exists()):
         raise InputError(f"{out} already holds files. Name a new folder with --out.")
     if not resume:
         raise InputError(

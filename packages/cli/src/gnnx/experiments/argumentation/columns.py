@@ -19,7 +19,7 @@ from gnnx.datasets.frameworks.folder import (
 )
 from gnnx.datasets.frameworks.iccma import find_iccma
 from gnnx.datasets.frameworks.labelled import Instance, pack, unsolved
-from gnnx.experiments.argumentation import published
+from gnnx.experiments import published
 
 SEED = 0
 WHOLE = 1000

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,23 +15,10 @@ from gnnx.core.files import atomically
 from gnnx.experiments.argumentation.results import SuiteResult
 from gnnx.experiments.argumentation.rows import BASELINE
 from gnnx.experiments.argumentation.scoring import EXACT
+from gnnx.experiments.plot_style import COLOURS, STYLE, short
 
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # users' names may hold dollar signs
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "figure.constrained_layout.use": True,
-    "font.size": 9,
-    "grid.color": "0.92",
-    "legend.frameon": False,
-    "savefig.dpi": 130,
-}
-# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442")
 PANELS_ACROSS = 4
 MOST_GROUPS = 60
-LONGEST_NAME = 32
 
 
 def write_plots(result: SuiteResult) -> list[Path]:
@@ -84,7 +70,7 @@ def _steps(result: SuiteResult) -> Figure:
         axes.set(xlabel="Steps", ylabel="MCC")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         axes.grid()
-    labels = [_short(name) for name in lines]
+    labels = [short(name) for name in lines]
     across = min(len(lines), 2 * len(result.columns), 7)
     figure.legend(lines.values(), labels, loc="outside lower center", ncols=across)
     return figure
@@ -101,7 +87,7 @@ def _times(result: SuiteResult) -> Figure:
         axes.set(xscale="log", xlim=(figures.min() / 4, figures.max() * 4))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
-        axes.set_title(f"{_short(cells['dataset'][0])} ({cells['frameworks'][0]} timed)", size=10)
+        axes.set_title(f"{short(cells['dataset'][0])} ({cells['frameworks'][0]} timed)", size=10)
         stops = cells["timed_out"].sum()
         _name_rows(axes, cells, "Milliseconds" + (f" (▶ {stops} timed out)" if stops else ""))
     return figure
@@ -123,10 +109,10 @@ def _breakdown(result: SuiteResult, cells: pl.DataFrame, key: str) -> Figure:
     for y in range(1, len(shown)):
         if shown[y][0] != shown[y - 1][0]:
             axes.axhline(y - 0.5, color="white", linewidth=4)
-    labels = [f"{_short(dataset)}: {_short(group)} ({count:,})" for dataset, group, count in shown]
+    labels = [f"{short(dataset)}: {short(group)} ({count:,})" for dataset, group, count in shown]
     axes.set_yticks(range(len(shown)), labels)
     tilt = 90 if max(map(len, models)) > 10 else 0
-    axes.set_xticks(range(len(models)), map(_short, models), rotation=tilt)
+    axes.set_xticks(range(len(models)), map(short, models), rotation=tilt)
     axes.tick_params(length=0, labeltop=True, labelbottom=False)
     axes.spines[:].set_visible(False)
     what = "number of arguments" if key == "size" else key
@@ -150,7 +136,7 @@ def _panels(
     parts = cells.partition_by("dataset", maintain_order=True)
     for number, (part, column) in enumerate(zip(parts, result.columns, strict=True), start=1):
         axes = figure.add_subplot(*_arrangement(len(parts)), number)
-        axes.set_title(f"{_short(column.name)} ({len(column.data):,} of {column.total:,})", size=10)
+        axes.set_title(f"{short(column.name)} ({len(column.data):,} of {column.total:,})", size=10)
         yield axes, part
 
 
@@ -159,7 +145,7 @@ def _arrangement(panels: int) -> tuple[int, int]:
 
 
 def _name_rows(axes: Axes, cells: pl.DataFrame, unit: str) -> None:
-    axes.set_yticks(range(len(cells)), map(_short, cells["model"]))
+    axes.set_yticks(range(len(cells)), map(short, cells["model"]))
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=unit)
     axes.grid(axis="x")
 
@@ -167,8 +153,3 @@ def _name_rows(axes: Axes, cells: pl.DataFrame, unit: str) -> None:
 def _colour(result: SuiteResult, model: str) -> str:
     colours = {row.name: COLOURS[i % len(COLOURS)] for i, row in enumerate(result.rows)}
     return {**colours, BASELINE: "0.45", EXACT: "0.1"}[model]
-
-
-def _short(name: str) -> str:
-    half = LONGEST_NAME // 2
-    return name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"

@@ -10,10 +10,10 @@ import polars as pl
 from gnnx.core.data import Task
 from gnnx.experiments.argumentation import summary
 from gnnx.experiments.argumentation.columns import Column
-from gnnx.experiments.argumentation.published import quoted_mcc
 from gnnx.experiments.argumentation.rows import Row
 from gnnx.experiments.argumentation.scoring import Scores
 from gnnx.experiments.folders import write_json
+from gnnx.experiments.published import quoted_mcc
 from gnnx.experiments.tables import write_table
 
 FORMAT_VERSION = 1

@@ -13,8 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from gnnx.experiments.argumentation.plots import COLOURS, STYLE
-from gnnx.experiments.argumentation.plots import _short as short
+from gnnx.experiments.plot_style import COLOURS, STYLE, short
 from gnnx.experiments.reports.sections import texts
 
 WIDTH = 9.5
@@ -185,7 +184,7 @@ def _score_axis(axes: Axes, metric: str, part: str) -> None:
         axes.yaxis.set_major_formatter(_per_cent)
 
 
-def _per_cent(share: float, position: int) -> str:
+def _per_cent(share: float, position: float) -> str:
     return f"{100 * share:.4g}%" if share <= 1 + 1e-9 else ""
 
 
@@ -203,7 +202,7 @@ def _looks(aggregators: pl.Series) -> Mapping[str, dict[str, Any]]:
 
 
 def _legend(figure: Figure, *panels: Axes) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in panels:
         handles, labels = axes.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))

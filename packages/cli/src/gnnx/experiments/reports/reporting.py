@@ -57,7 +57,7 @@ def report(*given: str | Path, out: str | Path | None = None) -> Report:
     Among several folders, those without a finished run are left out, and named in the notes.
     """
     out = folders.new_folder("report") if out is None else Path(out)
-    folders.refuse_used(out)
+    folders.refuse_used(out, resumable=False)
     paths = list({path.resolve(): path for path in (Path(x).expanduser() for x in given)}.values())
     sections, notes = {}, []
     for path in paths:

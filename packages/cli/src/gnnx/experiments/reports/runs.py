@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from gnnx.experiments import selection
-from gnnx.experiments.argumentation.published import quoted_mcc
+from gnnx.experiments.published import quoted_mcc
 from gnnx.experiments.reports import commands, plots, quoted
 from gnnx.experiments.reports.sections import (
     UNITS,

@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from gnnx.experiments.argumentation import published
-from gnnx.experiments.argumentation.rows import BASELINE, SHIPPED, WEIGHTS
+from gnnx.experiments import published
 from gnnx.experiments.reports import commands
 from gnnx.experiments.reports.sections import (
     ABSENT,
@@ -163,7 +162,7 @@ def _argumentation_facts(result: Json) -> dict[str, str]:
         recipes.setdefault(how, []).append(row["model"])
     scored = [f"{d['scored']:,} of {d['total']:,} in {d['dataset']}" for d in result["datasets"]]
     return {
-        "Baseline": f"{BASELINE}, which accepts exactly the grounded extension",
+        "Baseline": "grounded, which accepts exactly the grounded extension",
         "Budget": "; ".join(f"{', '.join(names)} at {how}" for how, names in recipes.items()),
         "Frameworks": ", ".join(scored),
     }
@@ -171,7 +170,7 @@ def _argumentation_facts(result: Json) -> dict[str, str]:
 
 def _argumentation_command(identity: Json, result: Json) -> tuple[str, list[str]]:
     options: list[commands.Option] = [("--budget", result["budget"])]
-    notes, rows = [], result["models"]
+    notes, rows = list[str](), result["models"]
     if identity["train"]:
         trials = [trial.rpartition(" seed ") for trial in identity["trials"]]
         names = list(dict.fromkeys(name for name, _, _ in trials))
@@ -183,7 +182,7 @@ def _argumentation_command(identity: Json, result: Json) -> tuple[str, list[str]
         options += commands.assignments({**shared, "seed": identity["seed"]})
         notes += commands.code_warnings(names)
     for path in map(Path, identity["models"]):
-        shipped = path.name in SHIPPED and path.parts[-4:-1] == WEIGHTS.parts[-3:]
+        shipped = path.parts[-4:-1] == ("experiments", "argumentation", "weights")
         options.append(("--aggregator", path.name) if shipped else ("--model", str(path)))
     columns = result["datasets"]
     names = [column["dataset"] for column in columns]
