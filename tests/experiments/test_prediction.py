@@ -21,7 +21,7 @@ from gnnx.core.cpan.features import Encoding
 from gnnx.core.cpan.stacked import Packed, Resident, unpack
 from gnnx.core.errors import InputError
 from gnnx.core.run import GraphRun
-from gnnx.datasets import load_dataset, to_pyg
+from gnnx.datasets import from_pyg, load_dataset, to_pyg
 from gnnx.experiments import load_ensemble, predict, train
 
 LABELS = (3, 5, 6)
@@ -147,6 +147,29 @@ def test_a_one_hot_width_that_fits_no_layout_is_refused(untrained, width):
     graph = Data(x=F.one_hot(torch.tensor([1, 1, 1]), width).float(), edge_index=PATH)
     with pytest.raises(InputError, match="does not say which label"):
         predict(untrained(Encoding("labels", (LABELS,))), graph)
+
+
+def one_hot(columns, width, y=0):
+    return Data(x=F.one_hot(torch.tensor(columns), width).float(), edge_index=PATH, y=y)
+
+
+def test_a_dataset_from_one_hot_rows_is_read_against_the_vocabulary_too(untrained, tmp_path):
+    model = untrained(Encoding("labels", (LABELS,)))
+    expected = predict(model, write_paths(tmp_path / "new", [[6, 5, 6]])).probabilities
+    assert predict(model, from_pyg([one_hot([2, 1, 2], 3)])).probabilities == pytest.approx(
+        expected
+    )
+
+
+def test_a_model_from_one_hot_rows_keeps_their_columns_though_some_were_never_hot(tmp_path):
+    dataset = from_pyg([one_hot([(1, 6)[i % 2]] * 3, 10, i % 2) for i in range(20)])
+    train(dataset=dataset, out=tmp_path / "m", epochs=1, max_folds=1, layers=1, progress=False)
+    assert predict(tmp_path / "m", one_hot([6, 0, 1], 10)).unseen_labels == [(1, 0, 1)]
+    assert predict(tmp_path / "m", dataset).unseen_labels == []
+    with pytest.raises(InputError, match="10 one-hot columns"):
+        predict(tmp_path / "m", one_hot([0, 1, 1], 2))
+    with pytest.raises(InputError, match="start at 2"):
+        predict(tmp_path / "m", write_paths(tmp_path / "new", [[2, 7]]))
 
 
 def test_pyg_attributes_stay_attributes_when_they_look_one_hot(untrained, tmp_path):

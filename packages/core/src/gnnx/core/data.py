@@ -26,6 +26,7 @@ class Graphs:
     classes: The class labels as the user wrote them.
     node_labels: `[nodes, columns]`, integers as the user wrote them.
     node_attributes: `[nodes, columns]`, float32.
+    one_hot: If the labels are positions in one-hot rows, the width of those rows; else 0.
     """
 
     node_offsets: Ints
@@ -35,6 +36,7 @@ class Graphs:
     classes: tuple[str, ...]
     node_labels: Ints | None = None
     node_attributes: Floats | None = None
+    one_hot: int = 0
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1

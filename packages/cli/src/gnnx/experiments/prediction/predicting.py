@@ -9,6 +9,7 @@ from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
 from gnnx.core.hardware import one_quiet_thread
 from gnnx.datasets import load_dataset
+from gnnx.datasets.pyg_inputs import read_for, reread_for
 from gnnx.datasets.tu.files import holds_tu
 from gnnx.datasets.tu.reader import read_tu
 from gnnx.experiments.folders import refuse_used
@@ -40,7 +41,7 @@ def predict(
     out: A new folder for the tables. Without it nothing is written.
     """
     if out is not None:
-        refuse_used(out := Path(out))
+        refuse_used(out := Path(out), resumable=False)
     ensemble = model if isinstance(model, Ensemble) else load_ensemble(model)
     result: GraphPrediction | FrameworkPrediction
     if ensemble.networks:
@@ -60,16 +61,19 @@ def predict(
 
 def _graphs(ensemble: Ensemble, data: Any) -> tuple[Dataset, int]:
     """Also the number of the first graph: TU files count from 1, and Python from 0."""
+    encoding = next(iter(ensemble.classifiers.values())).blueprint.encoding
     if isinstance(data, Dataset):
-        return data, 0
-    if not isinstance(data, str | os.PathLike):
-        from gnnx.datasets.pyg_inputs import read_for
+        return reread_for(encoding, data), 0
+    if isinstance(data, str | os.PathLike):
+        return reread_for(encoding, _loaded(data)), 1
+    return read_for(encoding, data), 0
 
-        return read_for(next(iter(ensemble.classifiers.values())).blueprint.encoding, data), 0
+
+def _loaded(data: str | os.PathLike[str]) -> Dataset:
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
     try:
         if os.fspath(data).strip() and path.exists() and holds_tu(path):
-            return read_tu(path, need_classes=False), 1
+            return read_tu(path, need_classes=False)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
-    return load_dataset(data, solve=False), 1
+    return load_dataset(data, solve=False)

@@ -20,11 +20,13 @@ class Encoding:
 
     vocabulary: For each column of labels in use, its values in rising order.
     attributes: The number of attribute columns in use.
+    one_hot: See `Graphs`.
     """
 
     features: Features
     vocabulary: tuple[tuple[int, ...], ...] = ()
     attributes: int = 0
+    one_hot: int = 0
 
     @property
     def width(self) -> int:
@@ -94,6 +96,7 @@ def encoding_of(graphs: Graphs, features: Features) -> Encoding:
         features,
         () if labels is None else tuple(tuple(np.unique(column).tolist()) for column in labels.T),
         0 if attributes is None else attributes.shape[1],
+        0 if labels is None else graphs.one_hot,
     )
 
 
