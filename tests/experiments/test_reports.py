@@ -20,7 +20,7 @@ from gnnx.cli.app import app
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network, save_model
 from gnnx.core.errors import InputError
-from gnnx.experiments import argumentation, expressivity, report, train, tune
+from gnnx.experiments import argumentation, expressivity, predict, report, train, tune
 from gnnx.experiments.argumentation import suite
 from gnnx.experiments.reports import commands, markup, quoted
 from gnnx.experiments.reports.sections import Table
@@ -110,6 +110,24 @@ def test_a_search_has_its_leaderboard_plots_and_a_command_that_repeats_it(inline
     assert arguments == ["tune", "--space", "/dev/stdin"]
     Path("space.yaml").write_text(given)
     assert tune("space.yaml", progress=False).configs == result.configs
+
+
+def test_a_search_under_the_paper_protocol_never_passes_test_scores_off_as_validation(inline):
+    space = {"lr": {"loguniform": [1e-6, 1e-1]}, "search": {"samples": 9}, "protocol": "paper"}
+    written = report(tune(space, **SMALL).out, out="r")
+    for path in [*written.plots, *Path("r/tables").glob("*.md")]:
+        text = path.read_text(encoding="utf-8").lower()
+        assert ("test (optimistic)" in text, "validation" in text) == (True, False), path
+
+
+def test_a_training_on_frameworks_is_reported_in_mcc_and_predicts(tmp_path):
+    generate = ["data", "generate", "pbbg", "--count", "20", "--size", "6"]
+    CliRunner().invoke(app, [*generate, "--out", str(tmp_path / "few")])
+    settings = {"aggregator": "sum", "epochs": 1, "hidden": 16, "steps": 2, "progress": False}
+    result = train(dataset=tmp_path / "few", out=tmp_path / "run", **settings)
+    text = Page(report(result.out, out=tmp_path / "r").page).text
+    assert f"grounded, {result.baseline.test_score:.3f}" in text
+    assert len(predict(result.out, tmp_path / "few").table) == 20 * 6
 
 
 def test_a_search_whose_trials_all_failed_says_so(inline, plugins):

@@ -1,6 +1,6 @@
 """The plots of a training and of a search, as SVG."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import wraps
 from io import BytesIO
 from typing import Any
@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gnnx.experiments.plot_style import COLOURS, STYLE, short
 from gnnx.experiments.reports.sections import texts
@@ -56,12 +57,10 @@ def training_curves(epochs: pl.DataFrame, metric: str, held_out: str, baseline: 
                 curve["epoch"], curve["low"], curve["high"], color=colour, alpha=0.15, lw=0
             )
     losses.set_ylabel("Loss")
-    if _spans_decades(epochs["validation_loss"].append(epochs["train_loss"]), 20):
+    both = epochs.select("train_loss", "validation_loss").to_numpy()
+    if 0 < 20 * both.min() < both.max():
         losses.set_yscale("log")
-        low, high = losses.get_ylim()
-        losses.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1e3 * low else (1,)))
-        losses.yaxis.set_major_formatter("{x:g}")
-        losses.minorticks_off()
+        _tick_decades(losses.yaxis)
     scores.axhline(baseline, color=GREY, linestyle=":", label="baseline (test)")
     _score_axis(scores, metric, "")
     _legend(figure, scores)
@@ -114,8 +113,8 @@ def leaderboard(rows: pl.DataFrame, metric: str, tested: str, baseline: float) -
 
 
 @_as_svg
-def effects(trials: pl.DataFrame, keys: Sequence[str], metric: str, held_out: str) -> Figure:
-    """A panel for each key, with a dot for each trial."""
+def effects(trials: pl.DataFrame, keys: Mapping[str, bool], metric: str, held_out: str) -> Figure:
+    """A dot for each trial. keys: The panels, and whether each has a logarithmic range."""
     across = min(len(keys), 3)
     down = -(-len(keys) // across)
     figure = Figure(figsize=(WIDTH if across > 1 else WIDTH / 2, 0.6 + 2.6 * down))
@@ -123,7 +122,7 @@ def effects(trials: pl.DataFrame, keys: Sequence[str], metric: str, held_out: st
     for number, key in enumerate(keys):
         axes = figure.add_subplot(down, across, number + 1, sharey=panels[0] if panels else None)
         panels.append(axes)
-        rows = _placed(axes, trials.drop_nulls(key), key)
+        rows = _placed(axes, trials.drop_nulls(key), key, keys[key])
         for (aggregator,), own in rows.group_by("aggregator", maintain_order=True):
             style = {"color": looks[aggregator]["color"], "alpha": 0.8, "linewidths": 0}
             axes.scatter(own["x"], own["validation_score"], 18, label=short(aggregator), **style)
@@ -135,13 +134,14 @@ def effects(trials: pl.DataFrame, keys: Sequence[str], metric: str, held_out: st
     return figure
 
 
-def _placed(axes: Axes, trials: pl.DataFrame, key: str) -> pl.DataFrame:
+def _placed(axes: Axes, trials: pl.DataFrame, key: str, logarithmic: bool) -> pl.DataFrame:
     """Give each trial its `x`. Few values stand side by side, each with its mean."""
     values = trials[key]
     if values.dtype.is_numeric() and values.n_unique() > MOST_LEVELS:
-        if _spans_decades(values, 50) and np.median(values) < np.mean(values.to_numpy()) / 2:
+        if logarithmic:
             axes.set_xscale("log")
-            axes.minorticks_off()
+            axes.update_datalim([(x, trials["validation_score"][0]) for x in values])
+            _tick_decades(axes.xaxis)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.xaxis.set_major_formatter("{x:g}")
@@ -188,9 +188,11 @@ def _per_cent(share: float, position: float) -> str:
     return f"{100 * share:.4g}%" if share <= 1 + 1e-9 else ""
 
 
-def _spans_decades(values: pl.Series, ratio: float) -> bool:
-    numbers = values.to_numpy()
-    return bool(0 < ratio * numbers.min() < numbers.max())
+def _tick_decades(axis: Axis) -> None:
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high < 200 * low else (1,), numticks=6))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter("{x:g}")
 
 
 def _looks(aggregators: pl.Series) -> Mapping[str, dict[str, Any]]:

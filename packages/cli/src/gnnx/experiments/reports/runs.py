@@ -9,6 +9,7 @@ import polars as pl
 
 from gnnx.experiments import selection
 from gnnx.experiments.published import quoted_mcc
+from gnnx.experiments.ranges import read_range
 from gnnx.experiments.reports import commands, plots, quoted
 from gnnx.experiments.reports.sections import (
     UNITS,
@@ -159,7 +160,9 @@ def tune_section(folder: Path, identity: Json, result: Json) -> Section:
         listed = ", ".join(map("=".join, zip(["trial", *keys], values, strict=True)))
         notes.append(f"The best single run, in best.yaml: {listed}.")
     parts: list[Table | Plot] = [_leaderboard(setting, "Leaderboard", [*rows, whole], notes)]
-    parts += _search_plots(setting, _frame([*rows, whole]), trials, epochs, keys)
+    drawn = {key: read_range(key, identity.get(key)) for key in keys}
+    scales = {key: range_.kind == "loguniform" for key, range_ in drawn.items() if range_}
+    parts += _search_plots(setting, _frame([*rows, whole]), trials, epochs, scales)
     parts += [_trials(setting, trials, keys), _folds(setting, folds)]
 
     warnings = [OPTIMISTIC] if setting.optimistic else []
@@ -191,7 +194,7 @@ def overview_section(rows: Sequence[Json]) -> Section:
         "Test": scores("test_score", "test_std"),
         "Baseline": scores("baseline_score"),
     }
-    notes = ["Choose between runs by their validation scores."]
+    notes = ["A validation score rises with the number of trials and epochs that it chose among."]
     if data["quoted_score"].count():
         columns["Paper (quoted)"] = scores("quoted_score", "quoted_std")
         notes += [_quotation(m) for m in data.drop_nulls("quoted_score")["metric"].unique().sort()]
@@ -266,7 +269,7 @@ def _search_plots(
     rows: pl.DataFrame,
     trials: pl.DataFrame,
     epochs: pl.DataFrame,
-    keys: Sequence[str],
+    scales: Mapping[str, bool],
 ) -> list[Plot]:
     metric, held_out, baseline = setting.metric, setting.held_out, setting.baseline.test_score
     drawn = []
@@ -281,7 +284,7 @@ def _search_plots(
         title = "Curves: the mean over the folds, each with the trial that it chose for the variant"
         drawn.append(Plot("curves", title, "svg", image))
     scored = trials.drop_nulls("validation_score")
-    if searched := [key for key in keys if key != "study" and scored[key].count()]:
+    if searched := {key: log for key, log in scales.items() if scored[key].count()}:
         image = plots.effects(scored, searched, metric, held_out)
         title = "Effect of each hyperparameter: a dot is a trial, and the other values vary too"
         if (scored["status"] != "finished").any():
