@@ -168,6 +168,7 @@ def test_a_picture_shows_the_set_behind_the_answer_or_else_all_answers(words, la
     ("words", "message"),
     [
         ("-p DS-PR", "with -f"),
+        ("--timeout 5", "with -f"),
         ("-f absent.apx", "absent.apx: No such file"),
         ("-f bad.af", "bad.af, line 2: argument 3 is out of range"),
         ("-f pair.af -p DS-SST", "Unknown task"),

@@ -142,10 +142,11 @@ def test_the_grounded_mode_proves_less_under_stable_semantics():
     }
 
 
-def test_partial_search_improves_the_grounded_guess():
-    with cramped(on=False, ticking=True):
-        answers = [solve(FLOATING, timeout=ticks)["d"] for ticks in range(40)]
-    assert list(dict.fromkeys(answers)) == [(False, False), (True, False), (True, True)]
+@pytest.mark.parametrize(("stuck", "guesses"), [(True, [False, True]), (False, [False])])
+def test_extensions_met_change_the_grounded_guess_only_where_search_is_stuck(stuck, guesses):
+    with cramped(stuck, ticking=True):
+        answers = [solve(FLOATING, timeout=ticks)["d"] for ticks in range(60)]
+    assert list(dict.fromkeys(answers)) == [*((guess, False) for guess in guesses), (True, True)]
 
 
 def test_a_grounded_argument_is_defended_without_a_circle():

@@ -16,6 +16,7 @@ class Findings:
 
     verdicts: 1, 0 or `UNKNOWN`. They are proven provided that an extension exists.
     unopposed: In at least one of the complete extensions that were met, and attacked by none.
+    stalled: In a part where the search met a hard question, and was not merely cut short.
     extension: The complete extension met last, which is stable under ST if `exists`.
     lacking: Under ST, the number of arguments whose part has shown no stable extension so far.
     refuted: Whether some part, and so the whole, is proven to have none.
@@ -24,6 +25,7 @@ class Findings:
 
     verdicts: NDArray[np.int8]
     unopposed: NDArray[np.bool_]
+    stalled: NDArray[np.bool_]
     extension: NDArray[np.bool_]
     lacking: int
     vacuous: int
@@ -37,6 +39,7 @@ class Findings:
         return cls(
             verdicts=members.astype(np.int8) if alone else grounded.copy(),
             unopposed=members.copy(),
+            stalled=np.zeros_like(members),
             extension=members,
             lacking=int((grounded == UNDECIDED).sum()) if task.endswith("ST") else 0,
             vacuous=int(task.startswith("DS")),

@@ -64,6 +64,7 @@ def _record(labellings: Labellings, part: Part, found: Findings) -> None:
     if labellings.latest is not None:
         ever_in, ever_out = labellings.marked(labellings.seen)
         found.unopposed[part.positions] = ever_in & ~ever_out
+        found.stalled[part.positions] = labellings.has_stalled
         found.extension[part.positions] = labellings.marked(labellings.latest)[0]
         if found.lacking:
             found.lacking -= labellings.size

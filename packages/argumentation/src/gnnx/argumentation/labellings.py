@@ -28,7 +28,8 @@ class Labellings:
 
     attackers: Each argument's attackers, as variables. Entry 0 is unused.
     allowance: The conflicts that `find` may still spend. A call counts as one more.
-    latest, seen: The labelling found last, and the variables true in any since `forget`.
+    latest, seen, has_stalled: Since `forget`, the labelling found last, the variables true in any,
+        and whether an allowance has run out.
     """
 
     def __init__(self, framework: Framework, deadline: float) -> None:
@@ -61,6 +62,7 @@ class Labellings:
     def forget(self) -> None:
         self.latest: set[int] | None = None
         self.seen: set[int] = set()
+        self.has_stalled = False
 
     def marked(self, variables: Collection[int]) -> NDArray[np.bool_]:
         """`[2, arguments]`: which arguments the variables call in, and which out."""
@@ -110,6 +112,7 @@ class Labellings:
     def _solve(self, assumptions: list[int], briefly: bool) -> bool | None:
         solver, seconds = self._solver, time_left(self._deadline)
         if self.allowance <= 0:
+            self.has_stalled = True
             raise StalledError
         solver.prop_budget(-1)  # Lifts both budgets.
         if self.allowance < inf:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gnnx.argumentation.files import Format
     from gnnx.solver import Result
 
+MODE, TIMEOUT = "auto", 60
 FORMATS: dict[str, "Format"] = {"apx": "apx", "tgf": "tgf", "i23": "af"}
 OTHER_SPELLINGS = {"af": "i23", "iccma23": "i23"}
 # Search stops this early, so that starting Python and printing fit into the time limit too.
@@ -49,10 +50,10 @@ def solve(
             help="auto proves what it can in time and predicts the rest; exact gives proofs only; "
             "grounded predicts without search.",
         ),
-    ] = "auto",
+    ] = MODE,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time limit; inf for none.")
-    ] = 60,
+    ] = TIMEOUT,
     explain: Annotated[
         str | None, typer.Option(metavar="ARG", help="Say why it is accepted or rejected.")
     ] = None,
@@ -81,7 +82,8 @@ def solve(
     from gnnx.cli import solve_iccma, solve_json, solve_report
     from gnnx.solver.solving import checked
 
-    if problems or formats or not (task or file or argument or explain or draw or file_format):
+    requested = task or file or argument or explain or draw or file_format
+    if problems or formats or not (requested or (mode, timeout) != (MODE, TIMEOUT)):
         listed = solver.TASKS if problems else FORMATS if formats else None
         print(solve_iccma.introduction(listed, as_json))
         return

@@ -8,9 +8,11 @@ from gnnx.argumentation.findings import Findings
 
 
 def predict(framework: Framework, task: Task, findings: Findings) -> NDArray[np.bool_]:
-    """`[arguments]`: accept what the extensions met so far support, and assume that one exists.
+    """`[arguments]`: the grounded guess, improved by partial search. Any proof overrules it.
 
-    Before any search, the only extension met is the grounded one, and this is the grounded guess.
-    The caller lets every proof overrule it.
+    It assumes that an extension exists. It accepts an undecided argument that an extension holds
+    and none attacks, but only where search got stuck: while counterexamples still come easily,
+    most such arguments are about to fall.
     """
-    return np.where(findings.verdicts == UNKNOWN, findings.unopposed, findings.verdicts == 1)
+    supported = findings.unopposed & findings.stalled
+    return np.where(findings.verdicts == UNKNOWN, supported, findings.verdicts == 1)
