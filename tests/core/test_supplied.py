@@ -94,7 +94,7 @@ def test_a_saved_model_runs_no_file_until_the_user_supplies_it(file, forget, dat
         for name in f" {file}:Mine", f"{file}::Mine", str(file), f"{file}:Mine":
             changed = {**card, "run": {**card["run"], "aggregator": "sum", key: name}}
             (folder / "model.json").write_text(json.dumps(changed))
-            with pytest.raises(InputError, match="--plugin"):
+            with pytest.raises(InputError, match=r"^.*--plugin.*in Python\.$"):
                 load(folder)
     assert not ran.exists()
 

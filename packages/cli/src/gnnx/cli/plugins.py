@@ -96,6 +96,7 @@ def check(
         for key in settings.keys() - {"options"}:
             raise InputError(f"--set {key}: only options can be set here, as options.{key}=VALUE.")
         options = settings.get("options")
+        print("Checking. The first run also compiles the kernels.")
         report = checks.check(name, kind=_kind(kind) if kind else None, options=options, speed=True)
 
     show(as_json, report.to_json(), lambda console: _render_report(console, report))

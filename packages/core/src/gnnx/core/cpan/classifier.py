@@ -19,6 +19,7 @@ from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.errors import InputError
 from gnnx.core.model_files import read_model, write_model
+from gnnx.core.options import validated
 from gnnx.core.plugins import Properties, properties_of
 from gnnx.core.run import GraphRun
 
@@ -70,10 +71,11 @@ def _outputs(model: CPAN, graphs: Graphs, colouring: Colouring) -> Floats:
 def load_classifier(folder: Path) -> Classifier:
     card, weights = read_model(folder, "cpan")
     try:
-        blueprint = TypeAdapter(Blueprint).validate_python(card)
+        run = validated(GraphRun, card["run"])
+        blueprint = TypeAdapter(Blueprint).validate_python({**card, "run": run})
         model = blueprint.build()
         model.load_state_dict(weights)
-    except (ValueError, RuntimeError) as error:
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{folder} cannot be loaded. {error}") from None
     return Classifier(blueprint, model)
 
