@@ -216,7 +216,7 @@ def test_every_built_in_passes_and_is_traced(name):
     report.require()
     assert report.facts["traced"]
     if report.kind == "aggregator":
-        blind = name in ("original", "mean", "max", "attention")
+        blind = name in ("original", "mean", "max", "attention", "conv")
         assert report.facts["preserves_cardinality"] == (not blind)
 
 

@@ -115,7 +115,7 @@ def test_options_are_listed_with_their_defaults_and_ranges(install):
     ("options", "message"),
     [
         ({}, "k: Field required"),
-        ({"k": 1.5}, "k=1.5"),
+        ({"k": 1.5}, "k takes whole numbers"),
         ({"k": True}, "not true or false"),
         ({"k": 1, "rate": "fast"}, "rate='fast'"),
         ({"k": 1, "rate": float("inf")}, "finite"),

@@ -57,6 +57,24 @@ def test_no_sample_comes_twice():
     assert sorted((s["a"], s["b"]) for s in space.samples(0)) == [(1, 1), (1, 2), (2, 1), (2, 2)]
 
 
+@pytest.mark.parametrize(
+    ("space", "trials"),
+    [
+        ({"aggregator": {"grid": ["sum", "attention"]}, "options": {"heads": {"grid": [1, 2]}}}, 3),
+        (
+            {"aggregator": {"grid": ["sum", "scaled"]}, "attention": {"grid": ["gat", "bilinear"]}},
+            3,
+        ),
+    ],
+)
+def test_no_trial_comes_twice_for_a_setting_that_it_ignores(space, trials):
+    assert len(prepare(read_settings(space)).epochs) == trials
+
+
+def test_the_papers_space_draws_only_what_it_names():
+    assert prepared().space.drawn.keys() == {"batch_size", "dropout", "weight_decay"}
+
+
 def test_an_option_goes_only_to_the_variants_that_declare_it():
     search = prepared("aggregator={grid: [sum, attention]}", "options.heads={choice: [2]}")
     options = {
@@ -83,7 +101,9 @@ def test_an_option_goes_only_to_the_variants_that_declare_it():
         ("lr={grid: [1, 1]}", "each value once"),
         ("lr={grid: [1], choice: [2]}", "exactly one"),
         ("hidden={integer: [1.5, 4]}", "whole"),
-        ("hidden={uniform: [8, 16]}", "hidden="),
+        ("hidden={uniform: [8, 16]}", "hidden takes whole numbers"),
+        ("samples=3", "Did you mean 'search.samples'"),
+        ("search.algorithm=optnua", "Did you mean 'optuna'"),
         ("dropout={uniform: [0, 1.01]}", "dropout="),
         ("batch_size={choice: [1, 2, 3, 4, 5, 6, 7, 0]}; search.samples=1", "batch_size=0"),
         ("search.samples=0", "samples=0"),

@@ -9,7 +9,7 @@ from gnnx.core.cpan import job as job_module
 from gnnx.core.cpan.batches import Batcher, SymbolicBatch
 from gnnx.core.cpan.classifier import colour_for, load_classifier
 from gnnx.core.cpan.stacked import Packed, Resident, unpack
-from gnnx.core.data import Dataset
+from gnnx.core.data import Dataset, Split
 from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.jobs import merit, plan
 from gnnx.core.optimiser import FlatAdam
@@ -93,6 +93,65 @@ def test_a_plugin_that_is_not_stackable_sees_one_unpadded_fold(dataset, install)
     job = plan({"aggregator": "nosy", "epochs": 1, "layers": 1, "batch_size": 100}, dataset)
     job.train_stacked(job.folds, lambda row: None, None, "cpu")
     assert seen == [np.diff(dataset.data.node_offsets)[f.split.train].sum() for f in job.folds]
+
+
+class Tied(Aggregator):
+    pure = stackable = True
+
+    def __init__(self, width, context):
+        super().__init__(width, context)
+        self.linear, self.other = torch.nn.Linear(width, width), torch.nn.Linear(width, width)
+        self.net = torch.nn.Sequential(self.linear, torch.nn.Tanh(), self.other)
+        self.other.weight = self.linear.weight
+
+    def forward(self, hood):
+        return self.net(hood.sum())
+
+
+class Histogram(Aggregator):
+    pure = stackable = True
+
+    def __init__(self, width, context):
+        super().__init__(width, context)
+        self.register_buffer("ones", torch.ones(sum(context.degrees)))
+
+    def forward(self, hood):
+        return hood.sum() * self.ones.mean()
+
+
+@pytest.mark.parametrize("plugin", [Tied, Histogram])
+def test_shared_weights_and_shapes_that_vary_survive_stacking(dataset, install, tmp_path, plugin):
+    install("aggregator", "theirs", plugin)
+    job, rows = plan({"aggregator": "theirs", "epochs": 2, "dropout": 0, "lr": 1e-3}, dataset), []
+    job.train_stacked(job.folds, rows.append, tmp_path, "cpu")
+    expected = [row.train_loss for row in job.train(job.folds)]
+    assert [row.train_loss for row in sorted(rows)] == pytest.approx(expected, rel=1e-2)
+    assert load_classifier(tmp_path / job.folds[0].name).blueprint.run == job.run
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda g: {"neighbours": g.neighbours % 3}, "of neighbours is"),
+        (lambda g: {"neighbours": g.neighbours + 1}, "of neighbours is"),
+        (lambda g: {"targets": g.targets + 1}, "of targets is 2"),
+        (lambda g: {"node_labels": g.node_labels[:, 0]}, "Expected node_labels"),
+    ],
+)
+def test_inconsistent_arrays_never_reach_a_kernel(graphs, change, message):
+    with pytest.raises(InputError, match=message):
+        plan({}, Dataset("theirs", replace(graphs, **change(graphs))))
+
+
+def test_a_split_that_trains_on_its_test_graphs_is_refused(graphs):
+    split = Split(np.arange(30), np.arange(30, 35), np.arange(6))
+    with pytest.raises(InputError, match="position 0 more than once"):
+        plan({}, Dataset("theirs", graphs, (split,)))
+
+
+def test_one_fixed_split_is_enough(dataset):
+    single = replace(dataset, splits=(Split(*np.split(np.arange(42), [30, 36])),))
+    assert len(rows_of(single)) == 3
 
 
 def test_a_newer_model_format_is_refused_by_name(dataset, tmp_path):

@@ -1,9 +1,9 @@
 """The five variants of Cardinality Preserved Attention Networks."""
 
-from typing import ClassVar
+from typing import Annotated
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from gnnx.core.neighbourhoods import Neighbourhoods
@@ -34,9 +34,9 @@ class Additive(Original):
 class Scaled(Original):
     """Eq. 11: the attention mean times a learned function ψ of the cardinality."""
 
-    ranges: ClassVar = {"psi_width": {"choice": [8, 16, 32]}}
-
-    def __init__(self, width: int, context: Context, *, psi_width: PositiveInt = 16) -> None:
+    def __init__(
+        self, width: int, context: Context, *, psi_width: Annotated[int, Field(ge=1, le=8192)] = 16
+    ) -> None:
         super().__init__(width, context)
         # ψ(n) = n + correction(n), so that it starts as the identity.
         last = nn.Linear(psi_width, width)

@@ -1,6 +1,5 @@
 """From settings to the data that they name, and what identifies both."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +10,10 @@ from gnnx.core.arrays import digest_of
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError, unknown
 from gnnx.core.jobs import Job
-from gnnx.core.run import GraphRun
+from gnnx.core.run import MACHINE_KEYS, GraphRun
 from gnnx.core.supplied import source_hashes
 from gnnx.datasets import load_dataset, read_splits
+from gnnx.datasets.lookup import is_name
 from gnnx.experiments.settings import flat, nested
 
 DEFAULT_DATASET = "cardinality"
@@ -31,9 +31,9 @@ def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
     if isinstance(given, Dataset):
         dataset, values["dataset"] = given, given.name
     else:
-        dataset = load_dataset(given if isinstance(given, Path) else _text("dataset", given))
-        is_name = not isinstance(given, Path) and not {"/", os.sep, "."} & set(str(given))
-        values["dataset"] = str(given) if is_name else _absolute(given)
+        given = given if isinstance(given, Path) else _text("dataset", given)
+        dataset = load_dataset(given)
+        values["dataset"] = str(given) if is_name(given) else _absolute(given)
     if values.get("splits") is not None:
         splits = read_splits(_text("splits", values["splits"]), len(dataset.data))
         defaults = {key: value for key, value in dataset.defaults.items() if key != "folds"}
@@ -51,7 +51,7 @@ def identity_of(config: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
     """What results depend on: the data and not where it lies, the model and not the machine."""
     parts = [part for split in dataset.splits or () for part in vars(split).values()]
     return {
-        **{key: value for key, value in flat(config).items() if key not in ("device", "threads")},
+        **{key: value for key, value in flat(config).items() if key not in MACHINE_KEYS},
         **source_hashes(config),
         "dataset": dataset.name,
         "dataset_hash": dataset.data.digest,

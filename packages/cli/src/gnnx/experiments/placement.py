@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, floor
 
-from joblib import cpu_count
+from loky import cpu_count
 
 from gnnx.core.errors import InputError
 

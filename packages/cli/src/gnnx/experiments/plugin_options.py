@@ -1,6 +1,7 @@
 """The options of plugins that are compared with each other."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from gnnx.core import registry
@@ -34,6 +35,18 @@ def suggested_ranges(plugins: Iterable[Named], given: Iterable[str]) -> dict[str
         if first:
             ranges[key] = first
     return ranges
+
+
+@cache
+def takes_attention(aggregator: str) -> bool:
+    """Whether the run's attention can matter to it. In doubt, it can."""
+    from gnnx.core.plugins import Attention, Context, build_aggregator
+
+    try:
+        built = build_aggregator(aggregator, 8, Context(degrees=(0, 1, 1)))
+    except Exception:  # its trials will say why, if their own settings fail too
+        return True
+    return any(isinstance(module, Attention) for module in built.modules())
 
 
 def _declared(plugins: Iterable[Named]) -> set[str]:

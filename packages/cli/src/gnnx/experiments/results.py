@@ -12,6 +12,7 @@ from gnnx.experiments import selection, yaml_files
 from gnnx.experiments.folders import write_json, write_text
 from gnnx.experiments.preparation import Prepared
 from gnnx.experiments.records import Record
+from gnnx.experiments.settings import flat
 from gnnx.experiments.space import VARIANT
 from gnnx.experiments.tables import write_parquet, write_table
 
@@ -151,7 +152,7 @@ def _trials(search: Prepared, records: Sequence[Record]) -> pl.DataFrame:
     columns += [pl.Series(key, [record.config[key] for record in records]) for key in VARIANT]
     for key in search.space.ranges:
         if key not in VARIANT:
-            values = [record.values[key] for record in records]
+            values = [r.values[key] if key in flat(r.config) else None for r in records]
             cells = [json.dumps(v) if isinstance(v, list | dict) else v for v in values]
             columns.append(pl.Series(key, cells, strict=False))
     if search.space.search.adaptive:

@@ -29,9 +29,12 @@ def studies_of(space: Space, seed: int, folds: int) -> list[list[Slot]]:
         space.check_size(folds)
     fold_groups = [(i,) for i in range(folds)] if space.search.adaptive else [tuple(range(folds))]
     studies: dict[object, list[Slot]] = {}
-    number = 0
+    number, seen = 0, set()
     for sample in space.samples(seed):
         for point in space.grid():
+            if (essence := space.essence(point | sample)) in seen:
+                continue
+            seen.add(essence)
             for group in fold_groups:
                 variant = tuple(str(point.get(key)) for key in VARIANT)
                 study = (variant, group) if space.search.adaptive else number

@@ -1,4 +1,4 @@
-"""Choosing epochs and trials from rows. `train` and `tune` both choose here, and only here."""
+"""Choosing epochs and trials from rows. `train` and `tune` both choose here."""
 
 from collections.abc import Sequence
 from statistics import fmean

@@ -34,7 +34,8 @@ class Settings:
                 r"Unknown (?:key|option of \S+) '(.+?)'|(?:Unknown )?([\w.]+)", str(error)
             )
             name = (opening[1] or opening[2]) if opening else ""
-            for key in (name, *(f"{block}.{name}" for block in BLOCKS)):
+            keys = name, *(f"{block}.{name}" for block in BLOCKS)
+            for key in keys[:1] if name in self.values else keys:
                 if key in self.origins:
                     raise InputError(f"{self.origins[key]}: {error}") from None
             raise

@@ -7,12 +7,13 @@ from math import prod
 from random import Random
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field
 
 from gnnx.core import registry
 from gnnx.core.errors import InputError
-from gnnx.core.options import validated
-from gnnx.experiments.plugin_options import Named, own_options, suggested_ranges
+from gnnx.core.options import Typed, validated
+from gnnx.core.run import MACHINE_KEYS
+from gnnx.experiments.plugin_options import Named, own_options, suggested_ranges, takes_attention
 from gnnx.experiments.ranges import Range, read_range
 from gnnx.experiments.settings import nested
 
@@ -21,14 +22,11 @@ VARIANT: tuple[registry.Kind, ...] = ("aggregator", "attention")
 
 # Trials that differed in these would be scored on different questions, or picked for their luck.
 _SCORING = ("dataset", "splits", "task", "protocol", "seed", "folds", "max_folds", "repeats")
-_MACHINE = ("device", "threads")
 
 Values = dict[str, Any]
 
 
-class Search(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class Search(Typed):
     samples: Annotated[int, Field(ge=1)] = 1
     algorithm: Literal["random", "grid", "optuna"] = "random"
     scheduler: Literal["none", "asha"] = "none"
@@ -36,13 +34,6 @@ class Search(BaseModel):
     cpus: Annotated[int, Field(ge=1)] | None = None
     gpus: Annotated[int, Field(ge=0)] | None = None
     gpus_per_trial: Annotated[float, Field(ge=0)] | None = None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _read_as_typed(cls, value: Any) -> Any:
-        if isinstance(value, bool):
-            raise ValueError("expected a number or a name, not true or false")
-        return value.strip().lower() if isinstance(value, str) else value
 
     @property
     def adaptive(self) -> bool:
@@ -108,6 +99,14 @@ class Space:
             settings["options"] = own_options(settings["options"], own, self.plugins())
         return settings
 
+    def essence(self, values: Values) -> str:
+        """Equal for trials that would give the same numbers."""
+        settings = self.settings(values)
+        options = settings.pop("options", {})
+        if "aggregator" in settings and not takes_attention(settings["aggregator"]):
+            settings.pop("attention", None)
+        return repr((sorted(settings.items()), sorted(options.items())))
+
     def check_size(self, folds: int = 1) -> None:
         size = prod(len(grid.values) for grid in self.grids.values()) * self.search.samples * folds
         if size > MOST_TRIALS:
@@ -119,7 +118,10 @@ def read_space(values: Mapping[str, Any]) -> Space:
     for key, value in values.items():
         if key.startswith("search."):
             continue
-        range_ = read_range(key, value)
+        if key in Search.model_fields:
+            raise InputError(f"Unknown key {key!r}. Did you mean 'search.{key}'?")
+        bare = isinstance(value, list | tuple) and key in (*_SCORING, *MACHINE_KEYS)
+        range_ = read_range(key, {"grid": value} if bare else value)
         if range_ is None:
             fixed[key] = value
         elif key in _SCORING:
@@ -128,7 +130,7 @@ def read_space(values: Mapping[str, Any]) -> Space:
                 f"{key} cannot be a range: it decides what trials are scored on, so they could "
                 f"not be compared. Run one search for each value.{hint}"
             )
-        elif key in _MACHINE:
+        elif key in MACHINE_KEYS:
             raise InputError(f"{key} cannot be a range: it is no setting of the model.")
         elif range_.kind == "grid":
             grids[key] = range_

@@ -29,6 +29,10 @@ def parse(text: str, origin: str) -> tuple[Any, dict[str, int]]:
         raise
     except MarkedYAMLError as error:
         cause = str(error.problem).partition(" with value ")[0]
+        if "another document" in cause:
+            cause = "`---` starts a second document here. Remove it"
+        if "expected ',' or '}', but got '['" in cause:
+            cause = "YAML needs a space after the colon, as in {grid: [1, 2]}"
         if "'\\t'" in cause:
             cause = "YAML is indented with spaces, and this line has a tab"
         raise InputError(f"{origin}, line {error.problem_mark.line + 1}: {cause}.") from None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from gnnx.core.consistency import check_data, check_splits
 from gnnx.core.data import Dataset, Graphs, Split
 from gnnx.core.run import Run
 
@@ -74,6 +75,8 @@ class Job(Protocol):
 
 def plan(settings: Mapping[str, Any], dataset: Dataset) -> Job:
     """Validate the settings, over the dataset's defaults, or raise `InputError`. Trains nothing."""
+    check_data(dataset.data)
+    check_splits(dataset.splits, len(dataset.data))
     defaults = {"dataset": dataset.name, **dataset.defaults}
     if dataset.splits:
         defaults.pop("folds", None)
@@ -88,5 +91,5 @@ def plan(settings: Mapping[str, Any], dataset: Dataset) -> Job:
 
 
 def merit(row: Epoch) -> tuple[float, float]:
-    """The order in which a fold prefers epochs: by validation score, then by validation loss."""
+    """The order in which a fold prefers epochs. A trainer keeps the best one's model."""
     return row.validation_score, -row.validation_loss

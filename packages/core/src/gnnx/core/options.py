@@ -5,15 +5,43 @@ from collections.abc import Mapping
 from functools import cache
 from inspect import Parameter, signature
 from types import SimpleNamespace
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    field_validator,
+)
 
 from gnnx.core.errors import InputError, unknown
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _DRAWN = ("choice", "uniform", "loguniform", "integer")
+
+
+class Typed(BaseModel):
+    """Settings as a person types them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        """Choices ignore letter case, and a truth value never passes for a number."""
+        if isinstance(value, bool):
+            raise ValueError("expected a number or a name, not true or false")
+        assert info.field_name is not None
+        annotation = cls.model_fields[info.field_name].annotation
+        if get_origin(annotation) is Literal and isinstance(value, str):
+            choices = {choice.lower(): choice for choice in get_args(annotation)}
+            if value.strip().lower() not in choices:
+                raise ValueError(str(unknown("value", value, choices.values())).rstrip("."))
+            return choices[value.strip().lower()]
+        return value
 
 
 def validated(schema: type[Schema], settings: Mapping[str, Any], what: str = "key") -> Schema:
@@ -29,6 +57,10 @@ def validated(schema: type[Schema], settings: Mapping[str, Any], what: str = "ke
         if not fault["loc"] or isinstance(fault.get("ctx", {}).get("error"), InputError):
             raise InputError(cause) from None
         key = str(fault["loc"][0])
+        if fault["type"] == "int_from_float":
+            raise InputError(
+                f"{key} takes whole numbers. A range of them is {{integer: [low, high]}}."
+            ) from None
         given = f"{key}={settings[key]!r}" if key in settings else key
         raise InputError(f"{given}: {cause}.") from None
 

@@ -1,22 +1,23 @@
 """A run: the flat, validated settings of one training."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gnnx.core import registry
 from gnnx.core.errors import unknown
-from gnnx.core.options import options_for
+from gnnx.core.options import Typed, options_for
 
 Features = Literal["labels", "attributes", "both", "degree", "constant"]
 Protocol = Literal["nested", "paper"]
 
+MACHINE_KEYS = ("device", "threads")
+"""They say where a run trains, and are no part of what it is."""
 
-class Run(BaseModel):
+
+class Run(Typed):
     """The settings that both models share."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     dataset: str
     aggregator: str
@@ -29,20 +30,10 @@ class Run(BaseModel):
     threads: Annotated[int, Field(ge=1, le=4096)] | None = None
     precision: Literal["fp32", "bf16"] = "fp32"
 
-    @field_validator("*", mode="before")
+    @field_validator("device", mode="before")
     @classmethod
-    def _read_as_typed(cls, value: Any, info: ValidationInfo) -> Any:
-        """Choices ignore letter case, and a truth value never passes for a number."""
-        if isinstance(value, bool):
-            raise ValueError("expected a number or a name, not true or false")
-        assert info.field_name is not None
-        annotation = cls.model_fields[info.field_name].annotation
-        if get_origin(annotation) is Literal and isinstance(value, str):
-            choices = {choice.lower(): choice for choice in get_args(annotation)}
-            if value.strip().lower() not in choices:
-                raise ValueError(str(unknown("value", value, choices.values())).rstrip("."))
-            return choices[value.strip().lower()]
-        return value
+    def _gpu_is_cuda(cls, device: Any) -> Any:
+        return "cuda" if str(device).strip().lower() == "gpu" else device
 
     @field_validator("aggregator", "attention")
     @classmethod
@@ -76,6 +67,6 @@ class GraphRun(Run):
     lr: Annotated[float, Field(gt=0)] = 0.01
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    folds: Annotated[int, Field(ge=2)] = 10
+    folds: Annotated[int, Field(ge=1)] = 10
     max_folds: Annotated[int, Field(ge=1)] | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1

@@ -25,14 +25,19 @@ def load_dataset(name_or_path: str | os.PathLike[str], *, solve: bool = True) ->
     if not text.strip():
         raise InputError("The dataset's name is empty.")
     path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
-    is_name = isinstance(name_or_path, str) and path.name == text
     try:
-        # A folder of results may share a dataset's name, and must not hide the dataset.
-        if is_name and not _holds_data(path):
+        if is_name(name_or_path):
             return _load_named(text.strip(), solve)
         return _load_path(path, solve)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or text}: {error.strerror}.") from error
+
+
+def is_name(given: str | os.PathLike[str]) -> bool:
+    """Whether it is looked up. A folder of results that shares a dataset's name hides nothing."""
+    if not isinstance(given, str) or Path(given).name != given or given.startswith("~"):
+        return False
+    return not _holds_data(Path(given))
 
 
 def data_folders() -> list[Path]:

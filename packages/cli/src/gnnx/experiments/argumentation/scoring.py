@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from joblib import cpu_count
+from loky import cpu_count
 
 from gnnx.argumentation import IN, UNKNOWN, Framework, acceptance, grounded_labelling
 from gnnx.core.agnn.blocks import runs_of

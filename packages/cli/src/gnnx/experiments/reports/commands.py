@@ -11,10 +11,10 @@ from typing import Any
 
 from gnnx.core import supplied
 from gnnx.core.errors import InputError
+from gnnx.core.run import MACHINE_KEYS
 from gnnx.experiments.ranges import read_range
 from gnnx.experiments.settings import assignment, flat
 
-_MACHINE = ("device", "threads")
 _WIDTH = 88
 
 Option = tuple[str, ...]
@@ -32,7 +32,7 @@ def command(start: str, options: Iterable[Option]) -> str:
 
 def assignments(settings: Mapping[str, Any]) -> list[Option]:
     """Defaults are spelled out too, since they may change."""
-    return [("--set", _assigned(k, v)) for k, v in flat(settings).items() if k not in _MACHINE]
+    return [("--set", _assigned(k, v)) for k, v in flat(settings).items() if k not in MACHINE_KEYS]
 
 
 def search_command(space: Mapping[str, Any]) -> str:
@@ -40,7 +40,7 @@ def search_command(space: Mapping[str, Any]) -> str:
     entries = [
         f"{key if re.fullmatch(r'[a-z_.]+', key) else _json(key)}: {_json(value)}"
         for key, value in space.items()
-        if key not in _MACHINE
+        if key not in MACHINE_KEYS
     ]
     return "\n".join(["gnnx tune --space /dev/stdin <<'END'", *entries, "END"])
 

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from torch import Tensor, nn
 
 from gnnx.core.arrays import Floats
+from gnnx.core.consistency import check_structure
 from gnnx.core.cpan.colours import Colouring, colour
 from gnnx.core.cpan.features import Encoding
 from gnnx.core.cpan.learners import TracedLearner
@@ -82,5 +83,6 @@ def load_classifier(folder: Path) -> Classifier:
 
 def colour_for(plugins: Properties, graphs: Graphs, encoding: Encoding, layers: int) -> Colouring:
     """Compress as far as the plugins allow."""
+    check_structure(graphs)
     sized = plugins.reads_neighbour_size
     return colour(graphs, encoding, layers, compress=plugins.pure, sized=sized)

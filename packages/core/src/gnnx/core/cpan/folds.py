@@ -14,7 +14,9 @@ VALIDATION_PARTS = 10
 
 def draw_folds(run: GraphRun, targets: Ints, fixed: tuple[Split, ...] | None) -> list[Fold]:
     """Under the `paper` protocol a fold trains on all but its test part, and validates on that."""
-    if fixed is None and run.folds > len(targets):
+    if not fixed and run.folds < 2:
+        raise InputError("folds=1: cross-validation needs two. To run one fold, set max_folds=1.")
+    if not fixed and run.folds > len(targets):
         raise InputError(f"folds={run.folds}, but the dataset has only {len(targets)} graphs.")
     folds = []
     train: Ints

@@ -27,7 +27,9 @@ from gnnx.core.plugins import properties_of
 from gnnx.core.run import GraphRun
 from gnnx.core.workers import Report, train_in_processes
 
-_NODES_IN_A_STACK = 500_000
+_FLOATS_IN_A_STACK = 2**27
+"""In the messages of all layers. A step keeps a few copies: some 2 GB."""
+
 _WORTH_PROCESSES = 2e7
 """Nodes to pass through the network, above which workers repay the seconds they take to start."""
 
@@ -109,15 +111,16 @@ class GraphJob:
         run, graphs = self.run, self.graphs
         with one_quiet_thread():
             data = _resident(graphs, _encoding(graphs, run.features), device)
-            stackable = properties_of(self._blueprint(folds[0]).build()).stackable
-            in_batch = 1 + graphs.node_offsets[-1] * min(1, run.batch_size / len(graphs))
-            height = max(1, int(_NODES_IN_A_STACK // in_batch)) if stackable else 1
+            edges = data.edges.sum() * min(1, run.batch_size / len(graphs))
+            height = max(1, int(_FLOATS_IN_A_STACK // (1 + edges * run.hidden * run.layers)))
             for start in range(0, len(folds), height):
-                stack = folds[start : start + height]
-                blueprints = [self._blueprint(fold) for fold in stack]
-                networks = [self._build(*pair) for pair in zip(blueprints, stack, strict=True)]
-                learner = StackedLearner(networks, data, run.batch_size)
-                self._fit(stack, blueprints, learner, report, models)
+                group = folds[start : start + height]
+                blueprints = [self._blueprint(fold) for fold in group]
+                networks = [self._build(*pair) for pair in zip(blueprints, group, strict=True)]
+                size = len(group) if _can_stack(networks) else 1
+                for stack in (slice(i, i + size) for i in range(0, len(group), size)):
+                    learner = StackedLearner(networks[stack], data, run.batch_size)
+                    self._fit(group[stack], blueprints[stack], learner, report, models)
 
     def _train_fold(self, fold: Fold, report: Report, models: Path | None) -> None:
         with one_quiet_thread():
@@ -164,6 +167,12 @@ class GraphJob:
                 validation_score=row.validation_score if nested else None,
                 dataset_hash=self.graphs.digest,
             )
+
+
+def _can_stack(networks: Sequence[CPAN]) -> bool:
+    """Shapes differ where a plugin takes them from its fold's degrees."""
+    shapes = {tuple(t.shape for t in (*n.parameters(), *n.buffers())) for n in networks}
+    return len(shapes) == 1 and properties_of(networks[0]).stackable
 
 
 @lru_cache(maxsize=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -105,6 +106,15 @@ def _lay_out(offsets: Tensor, graphs: Tensor, length: int) -> tuple[Tensor, Tens
     return item * (owner < graphs.shape[1]), owner, starts
 
 
+def _first_names(model: CPAN) -> dict[str, str]:
+    """For each name of a parameter or buffer, the first name of the same tensor."""
+    first: dict[int, str] = {}
+    named = chain(
+        model.named_parameters(remove_duplicate=False), model.named_buffers(remove_duplicate=False)
+    )
+    return {name: first.setdefault(id(tensor), name) for name, tensor in named}
+
+
 class StackedLearner:
     """Each model keeps its own data, statistics and optimiser state.
 
@@ -116,6 +126,10 @@ class StackedLearner:
         models = [model.to(data.device) for model in models]
         self._model = models[0]
         self._shapes = {n: p.shape for n, p in self._model.named_parameters() if p.requires_grad}
+        self._first_name = _first_names(self._model)
+        # A module that has two names must have its tensors replaced only once.
+        modules = dict(self._model.named_modules())
+        self._places = [name for name in self._first_name if name.rpartition(".")[0] in modules]
         states = [{**dict(m.named_buffers()), **dict(m.named_parameters())} for m in models]
         stacked = {name: torch.stack([s[name].detach() for s in states]) for name in states[0]}
         self._weights = torch.cat([stacked.pop(n).view(len(models), -1) for n in self._shapes], 1)
@@ -143,7 +157,7 @@ class StackedLearner:
 
     def weights(self, model: int) -> dict[str, Tensor]:
         state = self._state(self._weights[model], {n: b[model] for n, b in self._buffers.items()})
-        return {name: state[name].detach().clone() for name in self._model.state_dict()}
+        return {n: state[self._first_name[n]].detach().clone() for n in self._model.state_dict()}
 
     def _steps(self, batches: Sequence[Sequence[Ints]]) -> list[tuple[Ints, Tensor]]:
         width = max(len(own[0]) for own in batches)
@@ -161,7 +175,10 @@ class StackedLearner:
     def _forward(self, on_host: Ints, graphs: Tensor) -> Tensor:
         def one(weights: Tensor, buffers: dict[str, Tensor], packed: Packed) -> Tensor:
             batch, state = unpack(packed, graphs.shape[1]), self._state(weights, buffers)
-            logits: Tensor = torch.func.functional_call(self._model, state, (batch,))
+            places = {place: state[self._first_name[place]] for place in self._places}
+            logits: Tensor = torch.func.functional_call(
+                self._model, places, batch, tie_weights=False
+            )
             return logits
 
         packed = self._data.pack(on_host, graphs)

@@ -17,13 +17,14 @@ from gnnx.core.neighbourhoods import Edges
 from gnnx.core.plugins import Aggregator, properties_of
 from gnnx.core.primitives import Adjacency, Primitive, Result
 from gnnx.core.tracing.program import Program
-from gnnx.core.tracing.symbols import Symbol, apply, as_floats, derive
+from gnnx.core.tracing.symbols import OnlySymbolsReadParameters, Symbol, apply, as_floats, derive
 
 
 def aggregate(aggregator: Aggregator, states: Any, graph: Any, sizes: Any, traced: bool) -> Any:
     """Note `aggregator(hood)`. graph: An `Adjacency`. sizes: See `Edges.source_size`."""
     if traced:
-        return aggregator(SymbolicNeighbourhoods(states, graph, sizes))
+        with OnlySymbolsReadParameters():
+            return aggregator(SymbolicNeighbourhoods(states, graph, sizes))
     operands = as_floats(states), aggregator, graph, sizes
     return Symbol(_under_autograd, operands, differentiable=1, requires_grad=True)
 
@@ -78,8 +79,8 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     """Whether a trace gives this aggregator the values and gradients that autograd does.
 
     A symbol is no tensor, which an `isinstance` test or a custom autograd function would notice
-    without an error. A trace would freeze a number that was read from a parameter, and it may be
-    run on edges that stand for several, which a plugin that counts them itself would miss.
+    without an error. And a trace may be run on edges that stand for several, which a plugin
+    that counts them itself would miss.
     """
     if not properties_of(aggregator).pure:
         return False
@@ -90,6 +91,7 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
         parameter.grad = gradient
     nodes, index = np.arange(5), np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 4])
     source, repeats = random.choice(nodes, len(index)), random.integers(1, 4, len(index))
+    repeats[-1] = 100  # a hub
     merged = _adjacency(index, source, repeats)
     plain = _adjacency(index.repeat(repeats), source.repeat(repeats), np.ones(repeats.sum()))
     sizes = np.diff(plain.offsets)

@@ -3,6 +3,7 @@
 Where a gradient is needed, any other operation raises `TypeError`.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Real
@@ -10,13 +11,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 
 from gnnx.core import primitives
 from gnnx.core.fused import NO_SHARE
 from gnnx.core.primitives import Primitive
 from gnnx.core.tracing.program import Node
+
+_DESCRIBING = ("__get__", "__len__", "dim", "is_contiguous", "numel", "size")
 
 
 class Symbol(Node):
@@ -92,9 +96,29 @@ def as_floats(x: Any) -> Any:
     return x
 
 
-def _call(function: Any, args: Any, kwargs: Any) -> Any:
+class OnlySymbolsReadParameters(TorchFunctionMode):
+    """What torch computed from a parameter while tracing would stay frozen in the program."""
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        found, kwargs = _tensors_in(args, kwargs or {}), kwargs or {}
+        result = function(*args, **kwargs)
+        describes = function.__name__ in _DESCRIBING and not isinstance(result, Tensor)
+        reads = any(isinstance(x, nn.Parameter) for x in found) and not describes
+        if reads and not isinstance(result, Symbol):
+            raise TypeError("an expression in parameters alone cannot be traced")
+        return result
+
+
+def _tensors_in(args: Any, kwargs: Any) -> list[Any]:
     found: list[Any] = []
     _map_tensors(found.append, [args, list(kwargs.values())])
+    return found
+
+
+def _call(function: Any, args: Any, kwargs: Any) -> Any:
+    if kwargs.get("inplace") or re.fullmatch(r".*[^_]_|__i\w+__|__setitem__", function.__name__):
+        raise TypeError("an operation in place cannot be traced")
+    found = _tensors_in(args, kwargs)
     if any(x.requires_grad for x in found):
         if function not in _RULES:
             raise TypeError(f"{function} has no primitive")
@@ -146,16 +170,12 @@ def _as_multiple(x: Any) -> list[tuple[Symbol, Any]]:
 
 
 def _leaky_relu(x: Symbol, negative_slope: float = 0.01, inplace: bool = False) -> Any:
-    if inplace:
-        raise TypeError("an operation in place cannot be traced")
     if _made_by(x, primitives.pair_linear) and len(x.operands) == 4 and negative_slope > 0:
         return apply(primitives.pair_linear, x.operands[:3], x.operands[3], float(negative_slope))
     return _row_by_row(primitives.leaky_relu, (x,), float(negative_slope))
 
 
 def _dropout(x: Symbol, p: float = 0.5, training: bool = True, inplace: bool = False) -> Any:
-    if inplace:
-        raise TypeError("an operation in place cannot be traced")
     return apply(primitives.dropout, (x,), p) if training and p else x
 
 
@@ -175,7 +195,7 @@ _RULES: dict[Any, Callable[..., Any]] = {
     Tensor.__truediv__: lambda a, b: a * (1 / b),
     Tensor.__matmul__: lambda a, b: _row_by_row(primitives.matmul, (a, b)),
     F.linear: lambda x, weight, bias: _row_by_row(primitives.linear, (x, weight, bias)),
-    F.relu: lambda x, inplace=False: _leaky_relu(x, 0.0, inplace),
+    F.relu: lambda x, inplace=False: _leaky_relu(x, 0.0),
     F.leaky_relu: _leaky_relu,
     F.dropout: _dropout,
     torch.cat: _cat,
