@@ -104,14 +104,12 @@ def ranges_of(plugin: type) -> dict[str, dict[str, list[Any]]]:
     """The search ranges that a plugin suggests for its own options, as a space would hold them."""
     ranges, options = {}, option_schema(plugin).model_fields
     for key, written in getattr(plugin, "ranges", {}).items():
-        match written:
-            case {**one} if len(one) == 1 and one.keys() <= set(_DRAWN):
-                ranges[key] = {kind: list(values) for kind, values in one.items()}
-            case _:
-                raise InputError(
-                    f"ranges[{key!r}] is {written!r}: expected {{KIND: [values]}}, "
-                    f"where KIND is one of {', '.join(_DRAWN)}."
-                )
+        if not (isinstance(written, Mapping) and len(written) == 1 and set(written) <= {*_DRAWN}):
+            raise InputError(
+                f"ranges[{key!r}] is {written!r}: expected {{KIND: [values]}}, "
+                f"where KIND is one of {', '.join(_DRAWN)}."
+            )
+        ranges[key] = {kind: list(values) for kind, values in written.items()}
     # A subclass with its own constructor inherits ranges for options that it may not have.
     for key in vars(plugin).get("ranges", {}).keys() - options.keys():
         raise InputError(f"In ranges: {unknown('option', key, options)}")

@@ -86,8 +86,8 @@ def installed() -> list[Installed]:
     for kind in KINDS:
         for point in sorted(_entry_points(kind), key=lambda point: point.name):
             try:
-                plugin, error = load(kind, point.name), None
-                options = {} if kind == "dataset" else describe_options(plugin)
+                plugin: Any = load(kind, point.name)
+                error, options = None, {} if kind == "dataset" else describe_options(plugin)
             except InputError as failure:
                 error, options = str(failure), {}
             found.append(Installed(kind, point.name, _distribution(point), error, options))

@@ -13,7 +13,6 @@ from gnnx.core.checks.report import CheckError, on
 from gnnx.core.checks.subject import (
     EDGE_KINDS,
     Subject,
-    differ,
     expect_finite,
     expect_same,
     output,
@@ -156,7 +155,8 @@ def _expect_slopes(plugin: Aggregator, given: Example) -> None:
             values.copy_(start + step * direction)
             slope = (total(output(plugin, given)) - total(out)) / step
             values.copy_(start)
-            if not differ(claimed, slope, 1e-2):
+            # Along a random direction, a slope is about as large as the gradient's norm.
+            if abs(slope - claimed) <= 0.02 * gradient.norm() + 1e-3:
                 break
         else:
             raise CheckError(
