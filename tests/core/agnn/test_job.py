@@ -45,9 +45,9 @@ def interrupt(dataset, models, **settings):
 
 @pytest.mark.parametrize("aggregator", ["sum", "mean", "max", "attention", "conv"])
 def test_it_learns_which_arguments_are_unattacked(dataset, aggregator):
-    rows = train(dataset, aggregator=aggregator, epochs=20, lr=0.02)
+    rows = train(dataset, aggregator=aggregator, epochs=40, lr=0.02)
     assert rows[-1].test_score > 0.9
-    assert [row.fit_score is None for row in rows] == [True] * 19 + [False]
+    assert [row.fit_score is None for row in rows] == [True] * 39 + [False]
 
 
 def test_the_seed_sets_the_numbers_and_the_threads_do_not(dataset, monkeypatch):

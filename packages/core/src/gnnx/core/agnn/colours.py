@@ -11,7 +11,7 @@ import torch
 
 from gnnx.core.agnn.edges import KINDS
 from gnnx.core.arrays import Ints, spans
-from gnnx.core.cpan.colours import _hash_neighbourhoods, _hash_rows, _number
+from gnnx.core.kernels.hashing import hash_neighbourhoods, hash_rows, number_hashes
 from gnnx.core.neighbourhoods import Edges
 
 _NOT_WORTH_IT = 0.95
@@ -27,8 +27,8 @@ def compressed(edges: Edges, steps: int) -> tuple[Edges, Ints | None]:
     colours: Ints = np.zeros(edges.nodes, np.int32)
     count = 1
     for _ in range(steps + 1):  # `neighbour_size` looks one round further
-        hashes = np.hstack([_hash_neighbourhoods(colours, *part) for part in arrays])
-        colours, examples = _number(_hash_rows(hashes.view(np.int64)))
+        hashes = np.hstack([hash_neighbourhoods(colours, *part) for part in arrays])
+        colours, examples = number_hashes(hash_rows(hashes.view(np.int64)))
         if len(examples) > _NOT_WORTH_IT * edges.nodes:
             return edges, None
         if len(examples) == count:

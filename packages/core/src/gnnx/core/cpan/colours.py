@@ -8,14 +8,14 @@ before. Giving every node a colour of its own describes the uncompressed graphs.
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gnnx.core.arrays import Floats, Ints, offsets_of, spans
 from gnnx.core.cpan.features import Encoding
 from gnnx.core.data import Graphs
+from gnnx.core.kernels.hashing import hash_neighbourhoods, hash_rows, number_hashes
 from gnnx.core.kernels.simd import kernel
 
 _NOT_WORTH_IT = 0.9
@@ -83,7 +83,7 @@ def colour(
 
     if compress:
         keys = np.hstack([encoding.keys(graphs), size[:, None] * sized])
-        colours, examples = _number(_hash_rows(keys))
+        colours, examples = number_hashes(hash_rows(keys))
     if not compress or len(examples) > _NOT_WORTH_IT * len(size):
         nodes = np.arange(len(size), dtype=np.int32)
         levels = [level(nodes, nodes, nodes)] * (layers + 1)
@@ -93,7 +93,7 @@ def colour(
     for _ in range(layers):
         if not stable:
             before = colours
-            colours, examples = _number(_hash_neighbourhoods(before, offsets, members))
+            colours, examples = number_hashes(hash_neighbourhoods(before, offsets, members))
             stable, latest = len(examples) == len(levels[-1].size), level(colours, examples, before)
         levels.append(latest)
     return Colouring(features, tuple(levels), sized)
@@ -116,61 +116,6 @@ def _close(offsets: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
             filled += neighbours[e] != node
         closed[node + 1] = filled
     return closed, members[:filled]
-
-
-@kernel
-def _mix(value: Any, seed: Any) -> Any:
-    """The finaliser of SplitMix64."""
-    x = np.uint64(value) + (np.uint64(seed) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
-
-
-@kernel
-def _hash_rows(keys: Ints) -> NDArray[np.uint64]:
-    hashes = np.zeros((len(keys), 2), np.uint64)
-    for row in range(len(keys)):
-        for half in range(2):
-            for column in range(keys.shape[1]):
-                hashes[row, half] = _mix(hashes[row, half] ^ np.uint64(keys[row, column]), half)
-    return hashes
-
-
-@kernel
-def _hash_neighbourhoods(colours: Ints, offsets: Ints, members: Ints) -> NDArray[np.uint64]:
-    """128 bits for each centre and multiset: a billion nodes collide with a chance of 10⁻²⁰."""
-    hashes = np.empty((len(colours), 2), np.uint64)
-    for node in range(len(colours)):
-        for half in range(2):
-            running = _mix(colours[node], 2 + half)
-            for e in range(offsets[node], offsets[node + 1]):
-                running += _mix(colours[members[e]], half)
-            hashes[node, half] = running
-    return hashes
-
-
-@kernel
-def _number(hashes: NDArray[np.uint64]) -> tuple[Ints, Ints]:
-    """Number the distinct hashes as they appear. Also return the first node with each."""
-    slots = 2
-    while slots < 2 * len(hashes):
-        slots *= 2
-    table, found = np.zeros(slots, np.int32), 0
-    colours, examples = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
-    for node in range(len(hashes)):
-        slot = np.int64(hashes[node, 0] & np.uint64(slots - 1))
-        while table[slot]:
-            other = examples[table[slot] - 1]
-            if hashes[other, 0] == hashes[node, 0] and hashes[other, 1] == hashes[node, 1]:
-                break
-            slot = (slot + 1) & (slots - 1)
-        if not table[slot]:
-            examples[found] = node
-            found += 1
-            table[slot] = found
-        colours[node] = table[slot] - 1
-    return colours, examples[:found].copy()
 
 
 @kernel
