@@ -30,7 +30,7 @@ def run_own_tests(install, monkeypatch):
         [(name, value)] = points.items()
         install(group.removeprefix("gnnx.")[:-1], name, EntryPoint(name, value, group).load())
         [path] = folder.glob("tests/test_*.py")
-        tests = [test for key, test in runpy.run_path(path).items() if key.startswith("test_")]
+        tests = [test for key, test in runpy.run_path(str(path)).items() if key.startswith("test_")]
         assert tests
         for test in tests:
             test()
