@@ -83,6 +83,14 @@ def test_a_wrong_shape_never_reaches_a_kernel(mistake):
         mistake(neighbourhoods(edges_of([2, 3], 4), torch.ones(4, 4)))
 
 
+@BACKENDS
+def test_a_plugin_that_changes_the_index_changes_no_edge(backend):
+    hood = backend(edges_of([2, 1], 1), torch.ones(1, 1))
+    hood.index.add_(10**9)
+    hood.kinds.add_(10**9)
+    assert hood.pair_dot(hood.centres, hood.neighbours).tolist() == [1, 1, 1]
+
+
 def test_other_types_than_float32_keep_their_precision():
     assert neighbourhoods(edges_of([2], 1), torch.ones(1, 1).double()).sum().dtype == torch.float64
 

@@ -2,6 +2,7 @@ import io
 import json
 import tarfile
 
+import numpy as np
 import pytest
 
 from gnnx.core.data import TASKS, UNKNOWN
@@ -108,6 +109,7 @@ def test_labelling_adds_what_is_missing_and_changes_nothing(mine):
     assert label_files(path, ["DS-PR", "DC-PR"], timeout=0).unsolved == {"f": ["DC-PR"]}
     assert label_files(path, ["DS-PR", "DC-PR"]).written == 1
     written = json.loads((path / "f.labels.json").read_text())
+    assert written.pop("framework_hash")
     assert written == {"format_version": 1, **given, "DC-PR": ["a", "b", "d"]}
     assert label_files(path, ["DS-PR", "DC-PR"]).written == 0
 
@@ -150,3 +152,38 @@ def test_iccma17_is_fetched_into_domains_and_no_member_escapes(mine, tmp_path, m
 def test_iccma17_is_found_under_gnnx_data(mine, monkeypatch):
     monkeypatch.setenv("GNNX_DATA", str(mine({"sets/ICCMA17/f.apx": FLOATING})))
     assert load_dataset("iccma17").data.accepted["DS-PR"].tolist() == [0, 0, 0, 1]
+
+
+def test_labels_of_a_framework_that_was_since_edited_are_refused(mine):
+    label_files(mine({"f.apx": "arg(a). arg(b). att(a,b)."}))
+    reordered = load_frameworks(mine({"f.apx": "att(a,b). arg(b). arg(a)."}))
+    assert reordered.data.accepted["DS-PR"].tolist() == [0, 1]
+    with pytest.raises(InputError, match="before this one was changed"):
+        load_frameworks(mine({"f.apx": "arg(a). arg(b). att(b,a)."}))
+
+
+def test_labels_are_read_by_the_names_of_whichever_twin_they_fit(mine):
+    label_files(mine({"f.apx": "arg(a). arg(b). att(a,b)."}))
+    assert load_frameworks(mine({"f.af": "p af 2\n1 2"})).data.accepted["DS-PR"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("f.tgf", "% my comment\na\n#\n"),
+        ("f.tgf", "#nodes\na\n#\n"),
+        ("f.tgf", "a,b\na\nb\n"),
+        ("f.tgf", "a->b\na\nb\n"),
+        ("f.apx", "arg(a;b)."),
+        ("f.apx", "arg(1..3)."),
+    ],
+)
+def test_a_slip_never_passes_for_another_framework(mine, name, text):
+    with pytest.raises(InputError, match="line 1"):
+        load_frameworks(mine({name: text}))
+
+
+def test_new_kwt_frameworks_are_not_those_of_the_test_set(tmp_path):
+    generate("kwt", tmp_path / "new", count=2)
+    new, test = load_frameworks(tmp_path / "new").data, named.kwt(2).data
+    assert set(np.diff(new.attack_offsets)).isdisjoint(np.diff(test.attack_offsets))

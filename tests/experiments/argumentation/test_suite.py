@@ -216,3 +216,26 @@ def test_bad_input_exits_2_and_leaves_nothing_behind(tmp_path, words, message):
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_row_that_fails_in_scoring_costs_no_other(mine, tmp_path, install):
+    class Boom(registry.load("aggregator", "sum")):
+        def forward(self, hood):
+            raise RuntimeError("no luck")
+
+    install("aggregator", "boom", Boom)
+    result = evaluate(aggregators=["sum"], models=[untrained(tmp_path / "b", "boom")], data=[mine])
+    assert result.results["model"].to_list() == ["sum", "grounded"]
+    assert "no luck" in result.failed["boom"]
+
+
+def test_a_part_of_the_training_folder_is_no_fair_test(mine, tmp_path):
+    run = FrameworkRun(dataset=str(mine), aggregator="sum", **TINY)
+    save_model(tmp_path / "m", run, (0, 1), build_network(run, (0, 1)).state_dict())
+    result = evaluate(models=[tmp_path / "m"], data=[mine / "barabasi-albert"])
+    assert result.notes == ["barabasi-albert is no fair test of sum, trained on it."]
+
+
+def test_a_mistyped_home_folder_is_bad_input():
+    for option in "--data", "--model":
+        assert gnnx("eval", "--suite", "argumentation", option, "~nobodyx/y").exit_code == 2

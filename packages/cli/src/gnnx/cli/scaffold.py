@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gnnx.core import registry
 from gnnx.core.errors import InputError
-from gnnx.core.files import atomically
+from gnnx.core.files import atomically, expanded
 
 TEMPLATES = Path(__file__).with_name("templates")
 _LONGEST_NAME = 40
@@ -30,7 +30,7 @@ def write_project(name: str, kind: registry.Kind, folder: Path | None = None) ->
         )
     if name.lower() in map(str.lower, registry.names(kind)):
         raise InputError(f"The {kind} {name!r} is installed already. Choose another name.")
-    folder = (folder or Path(name)).expanduser()
+    folder = expanded(folder or name)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Name a new folder with --out.")
 

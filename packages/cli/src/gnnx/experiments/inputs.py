@@ -7,8 +7,9 @@ from typing import Any
 
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.arrays import digest_of
-from gnnx.core.data import Dataset
+from gnnx.core.data import TASKS, Dataset
 from gnnx.core.errors import InputError, unknown
+from gnnx.core.files import expanded
 from gnnx.core.jobs import Job
 from gnnx.core.run import MACHINE_KEYS, GraphRun
 from gnnx.core.supplied import source_hashes
@@ -32,7 +33,9 @@ def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
         dataset, values["dataset"] = given, given.name
     else:
         given = given if isinstance(given, Path) else _text("dataset", given)
-        dataset = load_dataset(given)
+        task = str(values.get("task", FrameworkRun.model_fields["task"].default)).strip().upper()
+        # A folder of frameworks is solved for the run's task and for its baseline's, and no more.
+        dataset = load_dataset(given, tasks=[each for each in TASKS if each in (task, "DS-GR")])
         values["dataset"] = str(given) if is_name(given) else _absolute(given)
     if values.get("splits") is not None:
         splits = read_splits(_text("splits", values["splits"]), len(dataset.data))
@@ -66,4 +69,4 @@ def _text(key: str, value: Any) -> str:
 
 
 def _absolute(path: object) -> str:
-    return str(Path(str(path)).expanduser().absolute())
+    return str(expanded(str(path)).absolute())

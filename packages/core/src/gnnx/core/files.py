@@ -1,9 +1,15 @@
-"""Writing a file so that nobody ever reads half of it."""
+"""Paths as users type them, and writing a file so that nobody ever reads half of it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+
+
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """With `~` as the home folder. Unlike `Path.expanduser`, it raises nothing on `~typo`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager

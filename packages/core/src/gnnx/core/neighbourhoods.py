@@ -80,12 +80,13 @@ class Neighbourhoods:
     @property
     def index(self) -> Tensor:
         """`[edges]`, the neighbourhood that each edge belongs to, in rising order."""
-        return self.edges.index
+        return self.edges.index.clone()  # a plugin may change it, and the kernels trust their own
 
     @property
     def kinds(self) -> Tensor:
         """`[edges]`, each edge's kind, from 0 to `context.edge_kinds - 1`."""
-        return torch.zeros_like(self.index) if self.edges.kinds is None else self.edges.kinds
+        kinds = self.edges.kinds
+        return torch.zeros_like(self.edges.index) if kinds is None else kinds.clone()
 
     @property
     def size(self) -> Tensor:
@@ -111,17 +112,17 @@ class Neighbourhoods:
 
     def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
         """Per edge, `centre · u + message · v`, for u and v of `[width]` or `[width, heads]`."""
-        return (self.centres @ u).index_select(0, self.index) + self._project(v)
+        return (self.centres @ u).index_select(0, self.edges.index) + self._project(v)
 
     def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
         """Per edge, `a[centre] · b[source]`, for rows like `centres` and like `neighbours`."""
-        return (a.index_select(0, self.index) * b.index_select(0, self.edges.source)).sum(1)
+        return (a.index_select(0, self.edges.index) * b.index_select(0, self.edges.source)).sum(1)
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Turn per-edge scores into weights that sum to one in each neighbourhood."""
         scores = scores.nan_to_num(nan=torch.nan)  # makes an infinite score the largest finite one
-        powers = (scores - self._maximum(scores.detach()).index_select(0, self.index)).exp()
-        return powers / self._total(powers).index_select(0, self.index)
+        powers = (scores - self._maximum(scores.detach()).index_select(0, self.edges.index)).exp()
+        return powers / self._total(powers).index_select(0, self.edges.index)
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
         """`[nodes, width]`, the sum of the messages, each times its weight.
@@ -137,12 +138,12 @@ class Neighbourhoods:
         anchor = messages.detach().index_select(0, first)
         mass = self._total(weights.double())
         mass = torch.where((mass - 1).abs() < ROUNDING, 1 + (mass - mass.detach()), mass)
-        distances = messages - anchor.index_select(0, self.index)
+        distances = messages - anchor.index_select(0, self.edges.index)
         return _weigh(anchor, mass.to(weights.dtype)) + self._total(_weigh(distances, weights))
 
     def mean(self) -> Tensor:
         """`[nodes, width]`, the mean of the messages."""
-        return self.sum(self.size.squeeze(1).reciprocal().index_select(0, self.index))
+        return self.sum(self.size.squeeze(1).reciprocal().index_select(0, self.edges.index))
 
     def max(self) -> Tensor:
         """`[nodes, width]`, each channel's maximum. Ties share the gradient equally."""
@@ -153,11 +154,11 @@ class Neighbourhoods:
 
     def _total(self, values: Tensor) -> Tensor:
         return values.new_zeros(self.edges.nodes, *values.shape[1:]).index_add(
-            0, self.index, values
+            0, self.edges.index, values
         )
 
     def _maximum(self, values: Tensor) -> Tensor:
-        index = self.index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
+        index = self.edges.index.view(-1, *[1] * (values.dim() - 1)).expand_as(values)
         lowest = values.new_full((self.edges.nodes, *values.shape[1:]), -torch.inf)
         highest = lowest.scatter_reduce(0, index, values, "amax")
         empty = (self.edges.size == 0).view(-1, *[1] * (values.dim() - 1))

@@ -1,34 +1,40 @@
 """From what a user types to a dataset: a path, a plugin, GNNX_DATA, the cache, the TU site."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from gnnx.core import registry
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.datasets.cache import cache_folder
 from gnnx.datasets.tu import catalogue
 from gnnx.datasets.tu.files import check_archive, holds_tu, set_name, walk
 from gnnx.datasets.tu.reader import read_tu
 
 
-def load_dataset(name_or_path: str | os.PathLike[str], *, solve: bool = True) -> Dataset:
+def load_dataset(
+    name_or_path: str | os.PathLike[str], *, solve: bool = True, **solving: Any
+) -> Dataset:
     """Load a dataset by path or by name, in any letter case, or raise `InputError`.
 
     Only the name of a published TU set, given as a string, ever causes a download from that site.
 
     solve: Whether to compute the labels that a folder of frameworks lacks.
+    solving: The `tasks` and the `timeout` for that, as `load_frameworks` takes them.
     """
+    solving = solving if solve else {"tasks": ()}
     text = os.fspath(name_or_path)
     if not text.strip():
         raise InputError("The dataset's name is empty.")
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
+    path = expanded(text)
     try:
         if is_name(name_or_path):
-            return _load_named(text.strip(), solve)
-        return _load_path(path, solve)
+            return _load_named(text.strip(), solving)
+        return _load_path(path, solving)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or text}: {error.strerror}.") from error
 
@@ -43,7 +49,7 @@ def is_name(given: str | os.PathLike[str]) -> bool:
 def data_folders() -> list[Path]:
     """The folders that `$GNNX_DATA` lists."""
     entries = os.environ.get("GNNX_DATA", "").split(os.pathsep)
-    return [Path(os.path.expanduser(entry)) for entry in entries if entry]  # noqa: PTH111
+    return [expanded(entry) for entry in entries if entry]
 
 
 def find_data(*names: str) -> Iterator[Path]:
@@ -62,7 +68,7 @@ def _data_paths() -> Iterator[Path]:
             yield from walk(folder)
 
 
-def _load_path(path: Path, solve: bool) -> Dataset:
+def _load_path(path: Path, solving: Mapping[str, Any]) -> Dataset:
     if not path.exists():
         beside = [entry.name for entry in walk(path.parent, depth=1)]
         nearest = _nearest(path.name, beside)
@@ -73,7 +79,7 @@ def _load_path(path: Path, solve: bool) -> Dataset:
     if _holds_frameworks(path):
         from gnnx.datasets.frameworks.folder import load_frameworks
 
-        return load_frameworks(path) if solve else load_frameworks(path, tasks=())
+        return load_frameworks(path, **solving)
     if archive := next((entry for entry in walk(path, depth=1) if holds_tu(entry)), None):
         raise InputError(f"{path} is not a dataset itself. Give one in it, such as {archive}.")
     raise InputError(
@@ -82,7 +88,7 @@ def _load_path(path: Path, solve: bool) -> Dataset:
     )
 
 
-def _load_named(name: str, solve: bool) -> Dataset:
+def _load_named(name: str, solving: Mapping[str, Any]) -> Dataset:
     key = name.casefold()
     if key in map(str.casefold, registry.names("dataset")):
         dataset = registry.load("dataset", name)()
@@ -97,7 +103,7 @@ def _load_named(name: str, solve: bool) -> Dataset:
             if (offered := _name_of(path)) is None:
                 continue
             if offered.casefold() == key and _holds_data(path):
-                return _load_path(path, solve)
+                return _load_path(path, solving)
             known.append(offered)
     for published in catalogue.NAMES:
         if published.casefold() == key:
@@ -105,7 +111,7 @@ def _load_named(name: str, solve: bool) -> Dataset:
     if key in map(str.casefold, catalogue.REGRESSION):
         raise InputError(f"{name} has continuous targets, and gnnx does not do regression.")
     if Path(name).exists() or Path(name).suffix:
-        return _load_path(Path(name), solve)
+        return _load_path(Path(name), solving)
     raise _unknown(name, [other for other in known if other.casefold() != key])
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from gnnx.core.arrays import Ints
 from gnnx.core.data import Split
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 
 MAX_BYTES = 128 << 20
 
@@ -22,7 +23,7 @@ def read_splits(path: str | os.PathLike[str], n_graphs: int) -> tuple[Split, ...
 
     A fold may also give `train` and `validation` directly beside `test`.
     """
-    folds = _read_json(Path(os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on `~typo`)
+    folds = _read_json(expanded(path))
     if not (isinstance(folds, list) and folds):
         raise InputError(f"{path}: expected a list of folds, each {_SHAPE}.")
     splits = tuple(

@@ -11,7 +11,8 @@ import numpy as np
 from gnnx.argumentation.formats.faults import ParseError, quoted, unexpected
 from gnnx.argumentation.framework import Framework, FrameworkError
 
-BARE = r"""[^\s(),"'%][^\s(),"%]*+"""
+# `a;b` and `1..3` are several names to clingo, so they do not pass for one.
+BARE = r"""(?!')(?:[^\s(),"%;.]++|\.(?!\.))++"""
 NAME = rf"""\s*+({BARE}|"[^"\n]++"|'[^'\n]++')\s*+"""
 # Comments are those of clingo and of Prolog. A line that opens with `%**` is a banner.
 FACT = re.compile(

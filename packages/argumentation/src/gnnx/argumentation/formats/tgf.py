@@ -25,6 +25,10 @@ def parse(text: str) -> Framework:
         name, label = row.groups()
         if name == "#" or (label and not separator):
             raise unexpected(text, row.start(), "a line with only '#' before the attacks")
+        if name[0] in "#%":
+            raise ParseError(text, row.start(), "tgf has no comments, and '#' stands alone")
+        if not separator and ("," in name or "->" in name):
+            raise unexpected(text, row.start(), "a line with only '#', and attacks such as 'a b'")
         positions.setdefault(name, len(positions))
         if label and labels.setdefault(name, row[0].rstrip()) != row[0].rstrip():
             cause = f"{quoted(name)} is declared twice (a name ends at the first space)"
@@ -46,7 +50,7 @@ def parse(text: str) -> Framework:
 def lines(framework: Framework) -> Iterator[str]:
     names = framework.names
     for name in names:
-        if name.split() != [name] or name == "#":
+        if name.split() != [name] or name[0] in "#%":
             raise FrameworkError(f"tgf cannot hold the name {quoted(name)}")
         yield f"{name}\n"
     yield "#\n"

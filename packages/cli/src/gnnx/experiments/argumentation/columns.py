@@ -9,16 +9,17 @@ import numpy as np
 
 from gnnx.core.data import Dataset, Frameworks, Task
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.datasets import load_dataset
 from gnnx.datasets.frameworks import named
 from gnnx.datasets.frameworks.folder import (
-    is_framework_path,
     load_frameworks,
     read_source,
     sources_in,
 )
 from gnnx.datasets.frameworks.iccma import find_iccma
 from gnnx.datasets.frameworks.labelled import Instance, pack, unsolved
+from gnnx.datasets.lookup import is_name
 from gnnx.experiments import published
 
 SEED = 0
@@ -38,6 +39,7 @@ class Column:
     unsolved: The names of those that could not be scored for want of labels.
     sample: How `data` was chosen, if it is not the whole.
     papers_set: The paper's column that this one stands for.
+    place: Its file or folder, if it was given by path.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Column:
     unsolved: tuple[str, ...] = ()
     sample: str | None = None
     papers_set: str | None = None
+    place: Path | None = None
 
 
 def default_columns(task: Task, quick: bool) -> tuple[list[Column], list[str]]:
@@ -75,13 +78,13 @@ def given_columns(given: Sequence[str | Path], task: Task, timeout: float) -> li
     """Each path or dataset name, whole. Folders that share a name go by their paths."""
     columns = {}
     for source in dict.fromkeys(map(str, given)):
-        path = Path(source).expanduser()
-        if path.exists() and is_framework_path(path):
-            columns[source] = _solved_part(load_frameworks(path, [task], timeout), task)
+        column = _solved_part(load_dataset(source, tasks=[task], timeout=timeout), task)
+        if not is_name(source):
+            columns[source] = replace(column, place=expanded(source).resolve())
         else:
-            column = _solved_part(load_dataset(source), task)
-            is_papers = not path.exists() and column.name in published.SETS
-            columns[source] = replace(column, papers_set=column.name if is_papers else None)
+            columns[source] = replace(
+                column, papers_set=column.name if column.name in published.SETS else None
+            )
     uses = Counter(column.name for column in columns.values())
     return [
         replace(column, name=source) if uses[column.name] > 1 else column
@@ -96,6 +99,8 @@ def _solved_part(dataset: Dataset, task: Task) -> Column:
     everything = np.arange(len(data))
     missing = unsolved(data, task) if task in data.accepted else everything
     solved = data.select(np.setdiff1d(everything, missing))
+    if not data.argument_offsets[-1]:
+        raise InputError(f"{dataset.name} has no argument, so there is nothing to score.")
     if not solved.argument_offsets[-1]:
         raise InputError(
             f"{dataset.name} has no argument with a label for {task}. "

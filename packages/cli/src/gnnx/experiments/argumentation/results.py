@@ -27,7 +27,7 @@ class SuiteResult:
     families, sizes, steps: The same, broken down.
     times: For one framework, beside the exact solver's.
     frameworks: The counts from which all scores come.
-    failed: The cause, for each training trial that failed.
+    failed: The cause, for each training trial or row that failed.
     """
 
     task: Task

@@ -73,7 +73,8 @@ def prepare(
     trials: list[Trial] = []
     for seed in range(first.seed, first.seed + seeds):
         for aggregator in aggregators:
-            folder = out.absolute() / "models" / re.sub(r"[^\w-]", "-", aggregator) / f"seed-{seed}"
+            name = re.sub(r"[^\w-]", "-", aggregator).strip("-")
+            folder = out.absolute() / "models" / name / f"seed-{seed}"
             trials.append(Trial(len(trials), {**own[aggregator], "seed": seed}, models=folder))
     jobs = [plan(trial.settings, dataset) for trial in trials]
     placement = place(len(trials), device=first.device, threads=first.threads)

@@ -15,7 +15,6 @@ from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.saved import Model
 from gnnx.core.arrays import Ints
 from gnnx.core.data import Frameworks, Task
-from gnnx.core.errors import TrainingError
 from gnnx.core.metrics import confusion, mcc
 from gnnx.datasets.frameworks.labelled import unpack
 from gnnx.experiments.argumentation.columns import SEED, Column
@@ -40,32 +39,43 @@ class Scores(NamedTuple):
 
     steps: Pooled MCC for each model, seed, dataset and step.
     times: Seconds for each model, dataset and timed framework.
+    failed: The cause, for each row that could not be scored. It is in none of the frames.
     """
 
     frameworks: pl.DataFrame
     steps: pl.DataFrame
     times: pl.DataFrame
+    failed: dict[str, str]
 
 
 def score(
     rows: Sequence[Row], columns: Sequence[Column], task: Task, timing: Timing, progress: bool
 ) -> Scores:
-    counts, steps, times = [], [], []
+    counts, steps, times, failed = [], [], [], dict[str, str]()
     models = [(row.name, model) for row in rows for model in row.models]
     total = len(models) * sum(int(_work(column.data)[-1]) for column in columns)
     with displayed("Scoring", total, shown=progress) as display:
         for column in columns:
             for name, model in models:
                 advance = partial(display.advance, detail=f"{name} on {column.name}")
-                last, by_step = _network_counts(model, column, task, advance)
+                try:
+                    last, by_step = _network_counts(model, column, task, advance)
+                except Exception as error:  # a plugin's fault, which must not cost the other rows
+                    failed.setdefault(name, f"on {column.name}, {type(error).__name__}: {error}")
+                    continue
                 counts.append(_counts_frame(name, model.run.seed, column, last))
                 keys = {"model": name, "seed": model.run.seed, "dataset": column.name}
                 curve = {"step": np.arange(len(by_step)) + 1, "mcc": mcc(by_step)}
                 steps.append(pl.DataFrame(keys | curve, schema_overrides={"seed": pl.Int64}))
             counts.append(_counts_frame(BASELINE, 0, column, _grounded_counts(column.data, task)))
             display.advance(0, f"timing on {column.name}")
-            times.append(_times(rows, column, task, timing))
-    return Scores(pl.concat(counts), pl.concat(steps), pl.concat(times))
+            times.append(_times([r for r in rows if r.name not in failed], column, task, timing))
+    sound = ~pl.col("model").is_in(list(failed))
+    kept = (
+        pl.concat(frames).filter(sound) if frames else pl.DataFrame()
+        for frames in (counts, steps, times)
+    )
+    return Scores(next(kept), next(kept), next(kept), failed)
 
 
 def _work(data: Frameworks) -> Ints:
@@ -81,7 +91,7 @@ def _network_counts(
         piece = column.data.select(np.arange(*run))
         logits = infer(model.network, piece, model.run.steps, every_step=True, threads=cpu_count())
         if np.isnan(logits).any():
-            raise TrainingError(f"{model.run.aggregator} gives NaN on {column.name}.")
+            raise FloatingPointError("the network gives NaN")
         labels = piece.accepted[task]
         by_step += np.stack([confusion(step > 0, labels) for step in logits])
         last.append(confusion(logits[-1] > 0, labels, piece.argument_offsets))

@@ -9,6 +9,7 @@ from typing import Any
 from gnnx.core.agnn.run import BUDGETS
 from gnnx.core.data import Task
 from gnnx.core.errors import InputError, TrainingError, unknown
+from gnnx.core.files import expanded
 from gnnx.datasets.frameworks.folder import TIMEOUT
 from gnnx.experiments import folders
 from gnnx.experiments.argumentation import logbook, retraining, rows
@@ -46,7 +47,8 @@ def evaluate(
     settings: Replace the training budget's, for every row alike.
     timeout: Seconds to solve each framework of `data` that has no labels on file.
 
-    A training trial that fails raises nothing while another row is left: see the result's `failed`.
+    A row that fails, in training or in scoring, raises nothing while another row is left:
+    see the result's `failed`.
     """
     if (budget := budget.strip().lower()) not in BUDGETS:
         raise unknown("budget", budget, BUDGETS)
@@ -58,7 +60,7 @@ def evaluate(
     folders.refuse_used(out, resume)
     names = rows.spelled(aggregators or (rows.SHIPPED if train or not models else ()))
     saved = [] if train else [rows.shipped_folder(name) for name in names]
-    saved += [found for path in models for found in rows.model_folders(Path(path).expanduser())]
+    saved += [found for path in models for found in rows.model_folders(expanded(path))]
 
     with tracking() as tracker:
         table = rows.load_rows(saved)
@@ -81,9 +83,12 @@ def evaluate(
                 trained, failed = retraining.retrain(work, progress, on_outcome)
                 table = rows.load_rows([*trained, *saved])
             if not table:
-                raise TrainingError("; ".join(f"{name}: {why}" for name, why in failed.items()))
+                raise _no_row_left(failed)
             timing = QUICK_TIMING if budget == "quick" else FULL_TIMING
             scores = score(table, columns, task, timing, progress)
+            failed |= scores.failed
+            if not (table := [row for row in table if row.name not in scores.failed]):
+                raise _no_row_left(failed)
             result = SuiteResult(
                 task,
                 budget,
@@ -103,6 +108,20 @@ def evaluate(
     return replace(result, tracking_error=tracker.error)
 
 
+def _no_row_left(failed: Mapping[str, str]) -> TrainingError:
+    return TrainingError("; ".join(f"{name}: {why}" for name, why in failed.items()))
+
+
+def _overlap(trained_on: str, column: Column) -> bool:
+    """As far as names and paths tell."""
+    if trained_on == "pbbg":
+        return column.name in ("pbbg", "pbbg-train", "pbbg-val")
+    source, place = Path(trained_on), column.place
+    if place and source.is_absolute():
+        return place.is_relative_to(source.resolve()) or source.resolve().is_relative_to(place)
+    return source.name == column.name
+
+
 def _cautions(table: Sequence[rows.Row], columns: Sequence[Column], task: Task) -> list[str]:
     notes = []
     if unequal := rows.differences([row.run for row in table]):
@@ -114,7 +133,7 @@ def _cautions(table: Sequence[rows.Row], columns: Sequence[Column], task: Task) 
                 f"{column.name}: {len(column.unsolved):,} of {column.total:,} frameworks have no "
                 f"labels, were not solved in time and are not scored: {some}"
             )
-        if seen := [row.name for row in table if Path(row.run.dataset).name == column.name]:
+        if seen := [row.name for row in table if _overlap(row.run.dataset, column)]:
             notes.append(f"{column.name} is no fair test of {', '.join(seen)}, trained on it.")
         if column.data.accepted[task].std() == 0:
             notes.append(f"{column.name}: all labels are alike, so MCC is 0 whatever is predicted.")

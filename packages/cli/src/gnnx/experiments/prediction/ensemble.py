@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gnnx.core.cpan.classifier import Classifier, load_classifier
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.core.hardware import one_quiet_thread
 from gnnx.core.model_files import CARD
 from gnnx.experiments.folders import MANIFEST
@@ -33,7 +34,7 @@ class Ensemble:
 
 def load_ensemble(folder: str | Path) -> Ensemble:
     """Load the fold models that `gnnx train` left in a folder, or the one model in it."""
-    folder = Path(folder).expanduser()
+    folder = expanded(folder)
     folder = folder.parent if folder.name == CARD else folder
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. MODEL is the --out folder of gnnx train.")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from gnnx.argumentation import Framework
 from gnnx.core.agnn.inference import infer
 from gnnx.core.data import Dataset, Frameworks
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.datasets import load_dataset
 from gnnx.datasets.frameworks.folder import is_framework_path, read_all, sources_in
 from gnnx.datasets.frameworks.labelled import Instance, pack, unpack
@@ -49,7 +49,7 @@ def accept(ensemble: Ensemble, data: Any) -> FrameworkPrediction:
 def _instances(ensemble: Ensemble, data: Any) -> list[Instance]:
     """Files are read here and not as a dataset, which would leave the arguments' names behind."""
     if isinstance(data, str | os.PathLike):
-        path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
+        path = expanded(data)
         if os.fspath(data).strip() and path.exists() and is_framework_path(path):
             return read_all(sources_in(path))
         data = load_dataset(data, solve=False)

@@ -7,6 +7,7 @@ from typing import Any
 
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.core.hardware import one_quiet_thread
 from gnnx.datasets import load_dataset
 from gnnx.datasets.pyg_inputs import read_for, reread_for
@@ -70,7 +71,7 @@ def _graphs(ensemble: Ensemble, data: Any) -> tuple[Dataset, int]:
 
 
 def _loaded(data: str | os.PathLike[str]) -> Dataset:
-    path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path.expanduser raises on `~typo`)
+    path = expanded(data)
     try:
         if os.fspath(data).strip() and path.exists() and holds_tu(path):
             return read_tu(path, need_classes=False)

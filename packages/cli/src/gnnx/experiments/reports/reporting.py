@@ -11,7 +11,7 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 
 from gnnx.core.errors import InputError
-from gnnx.core.files import atomically
+from gnnx.core.files import atomically, expanded
 from gnnx.experiments import folders
 from gnnx.experiments.reports import markup, runs, suites
 from gnnx.experiments.reports.sections import Plot, Section, Table
@@ -58,7 +58,7 @@ def report(*given: str | Path, out: str | Path | None = None) -> Report:
     """
     out = folders.new_folder("report") if out is None else Path(out)
     folders.refuse_used(out, resumable=False)
-    paths = list({path.resolve(): path for path in (Path(x).expanduser() for x in given)}.values())
+    paths = list({path.resolve(): path for path in (expanded(x) for x in given)}.values())
     sections, notes = {}, []
     for path in paths:
         if why := _unfinished(path):

@@ -108,8 +108,15 @@ def read_source(source: Source) -> Instance:
                 f"{source.files[0]} and {file} share a name and hold different frameworks. "
                 "Rename one of them."
             )
-    answers = read_labels(source.labels, framework) if source.labels.exists() else {}
-    return Instance(source.name, source.family, framework, answers)
+    if not source.labels.exists():
+        return Instance(source.name, source.family, framework, {})
+    faults = []
+    for each in framework, *twins:  # their arguments' names may differ, and the labels use one's
+        try:
+            return Instance(source.name, source.family, each, read_labels(source.labels, each))
+        except InputError as fault:
+            faults.append(fault)
+    raise faults[0]
 
 
 def _same(one: Framework, other: Framework) -> bool:

@@ -34,13 +34,17 @@ CHANCES = (*[(0.3, 0.5), (0.2, 0.4)] * 3, (0.2, 0.3))
 GRID = [Setting._make(each) for each in product((60, 75, 90), (15, 60), (100, 200), *CHANCES)]
 
 
-def draw(count: int, seed: int = 0) -> list[Instance]:
-    """Settings come in a seeded order, so a shorter set is a random sample of a longer one."""
-    order = np.random.default_rng(seed).permutation(len(GRID))
+def draw(count: int, seed: int | None = None) -> list[Instance]:
+    """Settings come in a seeded order, so a shorter set is a random sample of a longer one.
+
+    Without a seed this is the suite's test set, whose random stream no seed gives.
+    """
+    stream = [0] if seed is None else [seed, 1]
+    order = np.random.default_rng([0, *stream]).permutation(len(GRID))
     instances = []
     for number in counted(range(count), "Drawing kwt", count):
         setting = GRID[order[number % len(GRID)]]
-        rng = np.random.default_rng([number + 1, seed])
+        rng = np.random.default_rng([number + 1, *stream])
         family = f"kwt-{setting.sceptical}-{setting.credulous}"
         instances.append(
             Instance(f"{family}-{number:06}", family, shuffled(rng, kwt(rng, setting)))

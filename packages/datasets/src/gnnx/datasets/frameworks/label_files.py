@@ -1,6 +1,7 @@
 """`NAME.labels.json`, beside a framework: for each solved task, the accepted arguments' names."""
 
 import json
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from gnnx.datasets.frameworks.labelled import Answers
 
 FORMAT_VERSION = 1
 SUFFIX = ".labels.json"
+HASH = "framework_hash"
 MAX_BYTES = 2**30
 
 
@@ -25,6 +27,11 @@ def labels_path(framework_path: Path) -> Path:
 def read_labels(path: Path, framework: Framework) -> Answers:
     """Other keys, such as `source`, are left alone. A task that is null is unsolved."""
     entries = {key.strip().upper(): value for key, value in _read_document(path).items()}
+    if (stated := entries.get(HASH.upper())) and stated != _hash_of(framework):
+        raise InputError(
+            f"{path} was written for another framework, or before this one was changed. "
+            "Delete it, and label the framework again."
+        )
     if entries.keys().isdisjoint(TASKS):
         for key, value in entries.items():
             if isinstance(value, list | dict):
@@ -51,11 +58,21 @@ def add_labels(path: Path, framework: Framework, answers: Answers) -> None:
     """Write the answers, and keep whatever else the file holds."""
     before = _read_document(path) if path.exists() else {"source": "gnnx, exact"}
     document: dict[str, Any] = {k: v for k, v in before.items() if k.strip().upper() not in answers}
+    document[HASH] = _hash_of(framework)
     for task, accepted in answers.items():
         document[task] = [framework.names[i] for i in np.flatnonzero(accepted).tolist()]
     with atomically(path) as partial:
         text = json.dumps({"format_version": FORMAT_VERSION, **document}, ensure_ascii=False)
         partial.write_text(text + "\n", encoding="utf-8")
+
+
+def _hash_of(framework: Framework) -> str:
+    """The same in whatever order a file lists the arguments and the attacks."""
+    names = framework.names
+    order = sorted(range(framework.size), key=names.__getitem__)
+    ends = np.argsort(order)[framework.attacks]
+    attacks = np.sort(ends[:, 0] * framework.size + ends[:, 1]).astype("<i8")
+    return sha256(json.dumps([names[i] for i in order]).encode() + attacks.tobytes()).hexdigest()
 
 
 def _read_document(path: Path) -> dict[str, Any]:
