@@ -64,3 +64,12 @@ def test_an_aggregations_weights_train_with_the_model(graph):
 def test_an_aggregation_says_what_pyg_does_not_show_it(graph):
     with pytest.raises(InputError, match="Use AggregatorLayer"):
         SAGEConv(6, 3, aggr=PygAggregation("conv", 6))(*graph)
+
+
+@pytest.mark.parametrize("layer", [AggregatorLayer, PygAggregation])
+def test_reset_parameters_draws_new_weights_in_place(layer):
+    module = layer("attention", 8)
+    weight = next(module.parameters())
+    before = weight.detach().clone()
+    module.reset_parameters()
+    assert not torch.equal(weight, before)

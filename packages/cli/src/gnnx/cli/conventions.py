@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -42,6 +43,15 @@ def working(resume: Sequence[str] = (), out: Path | None = None) -> Iterator[Non
         raise _exit(f"Error: {error}", BAD_INPUT) from None
     except (TrainingError, OSError) as error:
         raise _exit(f"Failed: {error}", FAILED) from None
+    except Exception as error:
+        if not (plugin := _plugin_at_fault(error)):
+            raise
+        from gnnx.core.checks.report import explained
+
+        advice = "`gnnx plugins check` finds a small input on which it fails."
+        raise _exit(
+            f"Failed in the plugin {plugin}. {explained(error)}\n{advice}", FAILED
+        ) from None
     except KeyboardInterrupt:
         message = "Interrupted."
         if resume and out and out.exists():
@@ -62,6 +72,15 @@ def show(as_json: bool, document: Any, render: Callable[["Console"], None]) -> N
 
 def repeated(option: str, values: Sequence[str] | None) -> list[str]:
     return [word for value in values or () for word in (option, value)]
+
+
+def _plugin_at_fault(error: Exception) -> str | None:
+    """The class of the innermost plugin that was running."""
+    if plugins := sys.modules.get("gnnx.core.plugins"):
+        for frame, _ in reversed(list(walk_tb(error.__traceback__))):
+            if isinstance(running := frame.f_locals.get("self"), plugins.Plugin):
+                return type(running).__name__
+    return None
 
 
 def _exit(message: str, status: int) -> typer.Exit:

@@ -11,10 +11,12 @@ from torch import Tensor
 
 from gnnx.core.errors import InputError
 from gnnx.core.files import atomically
+from gnnx.core.supplied import text_hashes
 
 FORMAT_VERSION = 1
 WEIGHTS = "model.safetensors"
 CARD = "model.json"
+PLUGIN_HASHES = "plugin_hashes"
 
 
 def write_model(
@@ -25,6 +27,8 @@ def write_model(
         path.write_bytes(save({name: w.cpu().contiguous().clone() for name, w in weights.items()}))
     with atomically(folder / CARD) as path:
         whole = {"format_version": FORMAT_VERSION, "network": network, **card}
+        if hashes := text_hashes(card["run"]):
+            whole[PLUGIN_HASHES] = hashes
         path.write_text(json.dumps(whole, indent=2) + "\n", encoding="utf-8")
 
 
@@ -39,8 +43,14 @@ def read_model(folder: Path, network: str) -> tuple[dict[str, Any], dict[str, Te
             )
         if found != network:
             raise InputError(f"{folder} holds a {found} model, where {network} was expected.")
+        for kind, digest in text_hashes(card["run"]).items():
+            if card.get(PLUGIN_HASHES, {}).get(kind, digest) != digest:
+                raise InputError(
+                    f"{folder} was trained with {card['run'][kind]}, and the supplied file has "
+                    f"another text. If it computes the same, delete {PLUGIN_HASHES} from {CARD}."
+                )
         return card, load_file(folder / WEIGHTS)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
         raise InputError(f"{folder} is not a gnnx model. {type(error).__name__}: {error}") from None

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from gnnx.core import registry
+from gnnx.core.errors import InputError
 from gnnx.core.neighbourhoods import Neighbourhoods
 from gnnx.core.options import options_for
 
@@ -98,7 +99,10 @@ class AttentionAggregator(Aggregator):
 
 def build_aggregator(name: str, width: int, context: Context) -> Aggregator:
     aggregator = registry.load("aggregator", name)
-    return aggregator(width, context, **options_for(aggregator, context.options))
+    built = aggregator(width, context, **options_for(aggregator, context.options))
+    if "_modules" not in vars(built):
+        raise InputError(f"{name} must call super().__init__(width, context) first.")
+    return built
 
 
 def properties_of(model: nn.Module) -> Properties:

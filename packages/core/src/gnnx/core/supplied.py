@@ -6,6 +6,7 @@ The same name in a saved model or a run's record finds a plugin only after such 
 
 import re
 import sys
+from collections.abc import Mapping
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -96,6 +97,13 @@ def source_hashes(settings: object) -> dict[str, str]:
         for name in _known.values()
         if name.source is not None and repr(name)[1:-1] in repr(settings)
     }
+
+
+def text_hashes(run: Mapping[str, Any]) -> dict[str, str]:
+    """For each of a run's plugins that comes from a file, a digest of the supplied text."""
+    names = {kind: str(run.get(kind)) for kind in ("aggregator", "attention")}
+    sources = {kind: find(name).source for kind, name in names.items() if has_form(name)}
+    return {kind: sha256(source).hexdigest() for kind, source in sources.items() if source}
 
 
 def _class_of(name: str) -> str:

@@ -1,5 +1,7 @@
 """What every aggregator and attention must do. Each docstring is shown when its check passes."""
 
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from random import Random
 
@@ -94,6 +96,19 @@ def leaks(subject: Subject) -> None:
     """In evaluation, a result depends on no other neighbourhood and no other graph."""
     for plugin, given in subject.cases():
         expect_local(plugin, given)
+    for plugin, given in _with_empty_ones(subject):
+        try:
+            expect_finite(deepcopy(plugin), given)
+        except CheckError:
+            continue  # which `empty` reports
+        expect_local(plugin, given)
+
+
+def _with_empty_ones(subject: Subject) -> Iterator[tuple[Aggregator, Example]]:
+    layouts: list[list[list[int]]] = [[[], [0]], [[1], []], [[0, 2], [], [0]], [[], []]]
+    for edge_kinds in EDGE_KINDS:
+        for sources in layouts:
+            yield subject.build(edge_kinds), example(sources, edge_kinds)
 
 
 def expect_local(plugin: Aggregator, given: Example) -> None:
@@ -117,12 +132,9 @@ def expect_local(plugin: Aggregator, given: Example) -> None:
 
 def empty(subject: Subject) -> None:
     """Results and gradients are finite where a node, or the whole batch, has no neighbours."""
-    layouts: list[list[list[int]]] = [[[], [0]], [[1], []], [[0, 2], [], [0]], [[], []]]
-    for edge_kinds in EDGE_KINDS:
-        for sources in layouts:
-            plugin, given = subject.build(edge_kinds), example(sources, edge_kinds)
-            _expect_shapes(plugin, given)
-            expect_finite(plugin, given)
+    for plugin, given in _with_empty_ones(subject):
+        _expect_shapes(plugin, given)
+        expect_finite(plugin, given)
 
 
 def large(subject: Subject) -> None:

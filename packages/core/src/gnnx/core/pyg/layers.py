@@ -33,8 +33,12 @@ class AggregatorLayer(nn.Module):
         **options: Any,
     ) -> None:
         super().__init__()
-        self.aggregator = _build(aggregator, width, attention, edge_kinds, degrees, options)
+        self._recipe = aggregator, width, attention, edge_kinds, degrees, options
+        self.aggregator = _build(*self._recipe)
         self.width, self.out_width, self.edge_kinds = width, self.aggregator.out_width, edge_kinds
+
+    def reset_parameters(self) -> None:
+        self.aggregator.load_state_dict(_build(*self._recipe).state_dict())
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_type: Tensor | None = None) -> Tensor:
         """From `[nodes, width]`, `[2, edges]` and `[edges]` to `[nodes, out_width]`."""
@@ -51,7 +55,7 @@ class AggregatorLayer(nn.Module):
 
 
 class PygAggregation(Aggregation):  # type: ignore[misc]
-    """For the `aggr` of any `MessagePassing` layer, or for pooling: `aggr(x, batch)`.
+    """For the `aggr` of a `MessagePassing` layer with messages of `[edges, width]`, or to pool.
 
     PyG shows an aggregation the messages and nothing else, so their mean stands for the centre.
     """
@@ -66,8 +70,12 @@ class PygAggregation(Aggregation):  # type: ignore[misc]
         **options: Any,
     ) -> None:
         super().__init__()
-        self.aggregator = _build(aggregator, width, attention, 1, degrees, options)
+        self._recipe = aggregator, width, attention, 1, degrees, options
+        self.aggregator = _build(*self._recipe)
         self.width, self.out_width = width, self.aggregator.out_width
+
+    def reset_parameters(self) -> None:
+        self.aggregator.load_state_dict(_build(*self._recipe).state_dict())
 
     def forward(
         self,

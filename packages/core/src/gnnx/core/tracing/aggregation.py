@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints, offsets_of
+from gnnx.core.errors import TrainingError
 from gnnx.core.fused import FusedNeighbourhoods
 from gnnx.core.kernels.edges import distinct_sizes
 from gnnx.core.neighbourhoods import Edges
@@ -143,9 +144,9 @@ def _under_autograd(
     vars(hood)["adjacency"] = graph
     out = aggregator(hood)
     if out.shape != (len(centre), aggregator.out_width):
-        raise ValueError(
+        raise TrainingError(
             f"{type(aggregator).__name__} returned {list(out.shape)}, "
-            f"where [nodes, out_width] is {[len(centre), aggregator.out_width]}"
+            f"where [nodes, out_width] is {[len(centre), aggregator.out_width]}."
         )
 
     def backward(grad: Floats, d_states: Floats) -> None:
