@@ -89,3 +89,12 @@ def test_inference_leaves_torch_and_the_network_as_they_were(network, random_fra
     infer(model, random_frameworks(2), 1)
     assert model.training
     assert torch.get_num_threads() == 2
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_an_aggregator_that_builds_messages_is_given_few_at_a_time(network, packed):
+    attacks = np.argwhere(np.random.default_rng(0).random((60, 60)) < 0.5)
+    model, sizes = network("pyg:mean"), []
+    model.layers.message.register_forward_hook(lambda _, given, out: sizes.append(len(out)))
+    infer(model, packed([(60, attacks.tolist())]), 2)
+    assert max(sizes) < 16 * 8 + 60

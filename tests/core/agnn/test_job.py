@@ -157,7 +157,7 @@ def test_bad_settings_name_their_cause(dataset, settings, cause):
 
 
 def test_two_frameworks_are_too_few(random_frameworks):
-    with pytest.raises(InputError, match="at least one to train on"):
+    with pytest.raises(InputError, match="three different ones"):
         plan({}, Dataset("two", random_frameworks(2)))
 
 
@@ -183,3 +183,11 @@ def test_the_command_names_what_differs_from_the_budget():
         "train_steps=null",
         "options.heads=2",
     ]
+
+
+def test_copies_of_a_framework_stay_on_one_side_of_a_split(random_frameworks):
+    copies = random_frameworks(20).select(np.arange(200) % 20)
+    split = plan(SMALL, Dataset("copies", copies)).folds[0].split
+    originals = [set(part % 20) for part in vars(split).values()]
+    assert all(originals)
+    assert sum(map(len, originals)) == 20

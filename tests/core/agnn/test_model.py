@@ -7,7 +7,9 @@ from gnnx.core import registry
 from gnnx.core.agnn.edges import ATTACKED, ATTACKER, MUTUAL, SELF, edges_of
 from gnnx.core.agnn.folding import terms_of
 from gnnx.core.agnn.layers import Layers
+from gnnx.core.errors import TrainingError
 from gnnx.core.kernels import bfloat16
+from gnnx.core.plugins import Aggregator
 
 CLASSIC = ["sum", "mean", "max", "attention", "conv"]
 
@@ -88,7 +90,7 @@ def test_a_plugins_wrong_shapes_are_errors(network, random_frameworks):
     with pytest.raises(RuntimeError, match="size"):
         layers.neighbourhoods(edges, states).sum(torch.ones(2))
     model.aggregate.forward = lambda hood: hood.sum()[:, :5]
-    with pytest.raises(ValueError, match="returned shape"):
+    with pytest.raises(TrainingError, match="out_width"):
         model(edges, 1)
 
 
@@ -118,3 +120,38 @@ def test_only_fixed_sums_are_folded_and_all_equal_the_formula(
 @pytest.mark.parametrize(("aggregator", "count"), [("sum", 1), ("mean", 1), ("conv", 5)])
 def test_the_built_in_sums_are_folded(network, random_frameworks, aggregator, count):
     assert len(terms_of(network(aggregator).aggregate, edges_of(random_frameworks(3)), 24)) == count
+
+
+def reuses_its_weights(hood):
+    weights = torch.ones(len(hood.index), dtype=hood.size.dtype)
+    first = hood.sum(weights)
+    weights /= hood.neighbour_size
+    return torch.cat([first, hood.sum(weights)], 1)
+
+
+def weighs_each_channel(hood):
+    return torch.cat([hood.sum(hood.softmax(hood.messages())), hood.sum()], 1)
+
+
+def changes_the_kinds(hood):
+    slot = hood.kinds
+    slot += 4 * hood.index
+    return torch.cat([hood.sum((slot % 4).to(hood.size.dtype)), hood.max()], 1)
+
+
+@pytest.mark.parametrize("formula", [reuses_its_weights, weighs_each_channel, changes_the_kinds])
+def test_unusual_plugins_equal_the_formula(network, random_frameworks, install, formula):
+    class Theirs(Aggregator):
+        pure = True
+
+        def __init__(self, width, context):
+            super().__init__(width, context)
+            self.out_width = 2 * width
+
+        def forward(self, hood):
+            return formula(hood)
+
+    install("aggregator", "theirs", Theirs)
+    model, edges = network("theirs", 24), edges_of(random_frameworks(8))
+    with torch.no_grad():
+        torch.testing.assert_close(model(edges, 3), deepcopy(model).double()(edges, 3).float())

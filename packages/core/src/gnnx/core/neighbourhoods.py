@@ -143,7 +143,7 @@ class Neighbourhoods:
 
     def mean(self) -> Tensor:
         """`[nodes, width]`, the mean of the messages."""
-        return self.sum(self.size.squeeze(1).reciprocal().index_select(0, self.edges.index))
+        return self.sum(self.size.squeeze(1).reciprocal().index_select(0, self.index))
 
     def max(self) -> Tensor:
         """`[nodes, width]`, each channel's maximum. Ties share the gradient equally."""

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from gnnx.core import registry
-from gnnx.core.errors import InputError
+from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.neighbourhoods import Neighbourhoods
 from gnnx.core.options import options_for
 
@@ -103,6 +103,13 @@ def build_aggregator(name: str, width: int, context: Context) -> Aggregator:
     if "_modules" not in vars(built):
         raise InputError(f"{name} must call super().__init__(width, context) first.")
     return built
+
+
+def wrong_shape(aggregator: Aggregator, result: Tensor, nodes: int) -> TrainingError:
+    return TrainingError(
+        f"{type(aggregator).__name__} returned {list(result.shape)}, where [nodes, out_width] is "
+        f"{[nodes, aggregator.out_width]}. If that width is meant, set out_width in __init__."
+    )
 
 
 def properties_of(model: nn.Module) -> Properties:

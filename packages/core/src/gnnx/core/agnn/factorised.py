@@ -23,6 +23,8 @@ from gnnx.core.kernels.simd import matrix
 
 _FLOATS_IN_CACHE = 2**16
 _NO_BIAS = np.empty(0, np.float32)
+_MOST_HEADS = 16
+"""Each head sums a whole hidden layer for each node. Beyond these, the messages are smaller."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +37,12 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
         if weights is None:
-            weights = torch.ones(len(self.index), 1)
+            weights = torch.ones(len(self.edges.index), 1)
         columns = weights.unsqueeze(1) if weights.dim() == 1 else weights
         # The kernels check no bounds, and weights come from plugins.
-        if columns.dim() != 2 or len(columns) != len(self.index):
+        if columns.dim() != 2 or len(columns) != len(self.edges.index):
+            return MessageNeighbourhoods.sum(self, weights)
+        if columns.shape[1] > _MOST_HEADS:
             return MessageNeighbourhoods.sum(self, weights)
         return self.within.run(_WeightedSum(self, weights.requires_grad), *self.parts, columns)
 
@@ -86,7 +90,7 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
 
     def _highest(self, centre: Floats, source: Floats, kind: Floats) -> tuple[Floats, Backward]:
         parts, edges, output = (centre, source, kind), self.arrays, self.output
-        offsets, index = edges[0], self.index.numpy()
+        offsets, index = edges[0], self.edges.index.numpy()
         highest, winners = matrix(*centre.shape), matrix(*centre.shape)
         occupied = offsets[1:] > offsets[:-1]
         highest[~occupied] = 0

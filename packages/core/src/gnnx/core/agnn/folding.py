@@ -96,7 +96,7 @@ class _GraphAlone:
         return _GraphAlone(self._hood.of_kind(kind))
 
     def sum(self, weights: Tensor | None = None) -> _Sums:
-        edges, count = self._hood.edges, len(self.index)
+        edges, count = self._hood.edges, len(self._hood.edges.index)
         column = torch.ones(count, 1) if weights is None else weights.float().reshape(count, 1)
         arrays = edges.offsets.numpy(), edges.source.numpy(), self.kinds.numpy()
-        return _Sums([Term(arrays, column.contiguous().numpy(), np.flatnonzero(edges.size))])
+        return _Sums([Term(arrays, column.numpy().copy(), np.flatnonzero(edges.size))])

@@ -14,7 +14,7 @@ from gnnx.core.agnn.layers import Layers
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import matrix
 from gnnx.core.neighbourhoods import Edges
-from gnnx.core.plugins import Aggregator
+from gnnx.core.plugins import Aggregator, wrong_shape
 
 
 class FusedLayers:
@@ -57,9 +57,7 @@ class FusedLayers:
             return self._pass.run(partial(self._gru, operation), hood.centres, *hood.parts)
         aggregated, expected = aggregate(hood), (edges.nodes, inputs.weight.shape[1])
         if aggregated.shape != expected:  # the kernels check no bounds
-            raise ValueError(
-                f"The aggregator returned shape {tuple(aggregated.shape)}; expected {expected}."
-            )
+            raise wrong_shape(aggregate, aggregated, edges.nodes)
         return self._pass.run(partial(self._gru, inputs.operation), hood.centres, aggregated)
 
     def read(self, states: Tensor) -> Tensor:

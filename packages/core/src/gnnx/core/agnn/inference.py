@@ -25,6 +25,9 @@ BATCH = 512
 BLOCK = 8192
 """Arguments that a step of a larger framework takes at a time."""
 
+_MESSAGES_PER_ARGUMENT = 8
+"""So many edges count as one argument, for an aggregator that builds their messages."""
+
 _GPU_SCALE = 16
 
 
@@ -75,7 +78,11 @@ def _propagate(
     """`[kept, nodes]`, the logits of the last few steps."""
     layers, device = network.fastest_layers(bf16), network.start.device
     plugins = properties_of(network)
-    sizes = np.arange(edges.nodes + 1) + edges.offsets.numpy() // (2 * ATTACKS_PER_ARGUMENT)
+    many = len(edges.index) > BLOCK * _MESSAGES_PER_ARGUMENT
+    per_node = (
+        _MESSAGES_PER_ARGUMENT if many and _builds_messages(network) else 2 * ATTACKS_PER_ARGUMENT
+    )
+    sizes = np.arange(edges.nodes + 1) + edges.offsets.numpy() // per_node
     runs = runs_of(sizes, BLOCK) if plugins.pure else []
     blocks = [Block(slice(None), slice(None), moved(edges, device))]
     if len(runs) > 1:
@@ -97,3 +104,11 @@ def _propagate(
         each(partial(update, row), blocks)
         states, updated = updated, states
     return logits.float().cpu().numpy()
+
+
+def _builds_messages(network: Network) -> bool:
+    calls: list[None] = []
+    ends, kinds = torch.tensor([[0, 1], [0, 1]], device=network.start.device)
+    with network.layers.message.register_forward_hook(lambda *_: calls.append(None)):
+        network(Edges(2, ends, 1 - ends, kinds), steps=1)
+    return bool(calls)

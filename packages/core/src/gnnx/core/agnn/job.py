@@ -177,4 +177,7 @@ def _draw_steps(run: FrameworkRun, rng: np.random.Generator) -> int:
 
 def _check_finite(loss: float, epoch: int) -> None:
     if not isfinite(loss):
-        raise TrainingError(f"The loss became {loss} in epoch {epoch}. Try a lower lr.")
+        raise TrainingError(
+            f"The loss became {loss} in epoch {epoch}. Try a lower lr, and for an aggregator "
+            "of your own `gnnx plugins check`."
+        )

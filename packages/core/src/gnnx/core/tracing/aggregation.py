@@ -11,11 +11,10 @@ from torch import Tensor
 
 from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints, offsets_of
-from gnnx.core.errors import TrainingError
 from gnnx.core.fused import FusedNeighbourhoods
 from gnnx.core.kernels.edges import distinct_sizes
 from gnnx.core.neighbourhoods import Edges
-from gnnx.core.plugins import Aggregator, properties_of
+from gnnx.core.plugins import Aggregator, properties_of, wrong_shape
 from gnnx.core.primitives import Adjacency, Primitive, Result
 from gnnx.core.tracing.program import Program
 from gnnx.core.tracing.symbols import OnlySymbolsReadParameters, Symbol, apply, as_floats, derive
@@ -144,10 +143,7 @@ def _under_autograd(
     vars(hood)["adjacency"] = graph
     out = aggregator(hood)
     if out.shape != (len(centre), aggregator.out_width):
-        raise TrainingError(
-            f"{type(aggregator).__name__} returned {list(out.shape)}, "
-            f"where [nodes, out_width] is {[len(centre), aggregator.out_width]}."
-        )
+        raise wrong_shape(aggregator, out, len(centre))
 
     def backward(grad: Floats, d_states: Floats) -> None:
         if out.requires_grad:
