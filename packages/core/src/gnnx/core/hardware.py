@@ -1,14 +1,18 @@
 """Which device and how many cores a run gets, and the state that they train in."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
-import numpy as np
 import torch
 from loky import cpu_count
 
 from gnnx.core.errors import InputError
 from gnnx.core.run import Run
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def device_of(run: Run) -> str:
@@ -29,12 +33,21 @@ def one_quiet_thread() -> Iterator[None]:
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # decayed weights reach that range, where arithmetic crawls
-    # Freeing one large block raises glibc's thresholds. Otherwise it hands each step's memory back
-    # to the system, and the next step pays a page fault for every 4 kB of it.
-    np.empty(31 * 2**20, np.uint8)
+    _reuse_freed_memory()
     try:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             yield
     finally:
         torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
+
+
+@cache
+def _reuse_freed_memory() -> None:
+    """By default glibc returns each step's matrices to the system, and a third of the time then
+    goes into page faults. This lets it keep up to 256 MB of freed memory, for the whole process.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)

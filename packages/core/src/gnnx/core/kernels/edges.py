@@ -165,3 +165,16 @@ def distinct_sizes(offsets: Ints, repeats: Floats) -> tuple[Floats, Ints]:
             after[places[i]] = found
         places[i] = after[places[i]] - 1
     return sizes[:found], places
+
+
+@kernel
+def equal_weights(offsets: Ints, repeats: Floats) -> Floats:
+    """`[edges]`, one over the size of each edge's neighbourhood."""
+    weights = np.empty_like(repeats)
+    for i in range(len(offsets) - 1):
+        edges, size = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])), 0.0
+        for e in edges:
+            size += repeats[e]
+        for e in edges:
+            weights[e] = 1 / size
+    return weights

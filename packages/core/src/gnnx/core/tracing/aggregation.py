@@ -12,7 +12,7 @@ from torch import Tensor
 from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints, offsets_of
 from gnnx.core.fused import FusedNeighbourhoods
-from gnnx.core.kernels.edges import distinct_sizes
+from gnnx.core.kernels.edges import distinct_sizes, equal_weights
 from gnnx.core.neighbourhoods import Edges
 from gnnx.core.plugins import Aggregator, properties_of, wrong_shape
 from gnnx.core.primitives import Adjacency, Primitive, Result
@@ -64,9 +64,8 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
         )
 
     def mean(self) -> Tensor:
-        return self.sum(
-            derive(lambda n, graph: (1 / n).take(graph.index), self.size, self.adjacency)
-        )
+        weights = derive(lambda graph: equal_weights(graph.offsets, graph.repeats), self.adjacency)
+        return self.sum(weights)
 
     def _fixed(self, weights: Tensor) -> Any:
         return as_floats(weights)

@@ -7,6 +7,7 @@ On the edge from j to i, of kind k, that layer is z = ReLU(centre[i] + source[j]
 import numpy as np
 
 from gnnx.core.arrays import Floats, Ints
+from gnnx.core.kernels.rows import zeros
 from gnnx.core.kernels.simd import (
     LANES,
     Vector,
@@ -35,13 +36,6 @@ def _add(vector: Vector, array: Floats, i: int, j: int) -> None:
 
 
 @kernel
-def _zeros(rows: int, width: int) -> Floats:
-    out = matrix(rows, width)
-    out.reshape(-1)[:] = 0
-    return out
-
-
-@kernel
 def weighted_sums(
     parts: Parts, edges: EdgeArrays, weights: Floats, pooled: bool
 ) -> tuple[Floats, Floats]:
@@ -51,7 +45,7 @@ def weighted_sums(
     """
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
     (nodes, width), heads = centre.shape, weights.shape[1]
-    sums = _zeros(heads, width) if pooled else matrix(heads * nodes, width)
+    sums = zeros(heads, width) if pooled else matrix(heads * nodes, width)
     totals = matrix(heads, nodes)
     for i in range(nodes):
         for h in range(heads):
@@ -100,7 +94,7 @@ def dots(parts: Parts, edges: EdgeArrays, vectors: Floats, shifts: Floats) -> Fl
 
 @kernel
 def zeros_like(parts: Parts) -> Parts:
-    return _zeros(*parts[0].shape), _zeros(*parts[1].shape), _zeros(*parts[2].shape)
+    return zeros(*parts[0].shape), zeros(*parts[1].shape), zeros(*parts[2].shape)
 
 
 @kernel
