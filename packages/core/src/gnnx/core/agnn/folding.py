@@ -98,5 +98,6 @@ class _GraphAlone:
     def sum(self, weights: Tensor | None = None) -> _Sums:
         edges, count = self._hood.edges, len(self._hood.edges.index)
         column = torch.ones(count, 1) if weights is None else weights.float().reshape(count, 1)
-        arrays = edges.offsets.numpy(), edges.source.numpy(), self.kinds.numpy()
+        assert edges.kinds is not None
+        arrays = edges.offsets.numpy(), edges.source.numpy(), edges.kinds.numpy()
         return _Sums([Term(arrays, column.numpy().copy(), np.flatnonzero(edges.size))])

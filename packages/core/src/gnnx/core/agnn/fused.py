@@ -1,6 +1,7 @@
 """`Layers` on the CPU kernels: the same functions of the same weights."""
 
 from functools import cached_property, partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -36,7 +37,7 @@ class FusedLayers:
         self._layers, self._pass, self._trains = layers, Pass(bf16), torch.is_grad_enabled()
         self._dense = dict(zip(weights, self._pass.share(*weights.values()), strict=True))
         self._kind_part = torch.addmm(message.hidden.bias, layers.flags, of_flags.T)
-        self._terms: dict[Edges, list[Term]] = {}
+        self._terms = WeakKeyDictionary[Edges, list[Term]]()
 
     def neighbourhoods(self, edges: Edges, states: Tensor) -> FactorisedNeighbourhoods:
         centres = states if edges.centre is None else states.index_select(0, edges.centre)

@@ -1,5 +1,6 @@
 """Running a network on any number of frameworks of any size, in linear memory."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -95,7 +96,9 @@ def _propagate(
 
     @torch.no_grad()  # each thread has its own mode
     def update(row: int, block: Block) -> None:
-        own = layers.step(network.aggregate, block.edges, states[block.reads])
+        # A copy forgets what is derived from it, which over all blocks would take much memory.
+        part = replace(block.edges) if len(blocks) > 1 else block.edges
+        own = layers.step(network.aggregate, part, states[block.reads])
         updated[block.nodes] = own
         if row >= 0:
             logits[row, block.nodes] = layers.read(own)
