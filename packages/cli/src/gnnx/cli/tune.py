@@ -87,6 +87,7 @@ def _searched(result: "TuneResult", number: int) -> str:
     return " ".join(
         f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
         for key, value in values.items()
+        if value is not None
     )
 
 
