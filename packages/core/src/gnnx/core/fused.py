@@ -54,13 +54,8 @@ class FusedNeighbourhoods(Neighbourhoods):
         return weights.float().contiguous().numpy()
 
     def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
-        return differentiable(primitive, inputs, *constants)
-
-
-def differentiable(primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
-    """Run a primitive as one node of torch's autograd."""
-    out: Tensor = _Node.apply(primitive, constants, *(x.float().contiguous() for x in inputs))
-    return out
+        out: Tensor = _Node.apply(primitive, constants, *(x.float().contiguous() for x in inputs))
+        return out
 
 
 class _Node(torch.autograd.Function):

@@ -70,14 +70,12 @@ def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) ->
 def fixed_sum(x: Floats, weights: Floats, graph: Adjacency) -> Result:
     """`sum(weights)`, for weights that need no gradient."""
     w = _per_edge(weights, graph, "weights", x.shape[1])
-    return pool(x, w, graph.offsets, graph.source, graph.repeats)
+    where = graph.offsets, graph.source, graph.repeats
 
-
-def pool(x: Floats, weights: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Result:
     def backward(grad: Floats, d_x: Floats) -> None:
-        edges.spread(grad, weights, offsets, source, repeats, d_x)
+        edges.spread(grad, w, *where, d_x)
 
-    return edges.weighted_sum(x, weights, NOTHING, offsets, source, repeats), backward
+    return edges.weighted_sum(x, w, NOTHING, *where), backward
 
 
 def highest(x: Floats, graph: Adjacency) -> Result:

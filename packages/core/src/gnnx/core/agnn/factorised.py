@@ -20,9 +20,9 @@ from gnnx.core.arrays import Floats
 from gnnx.core.fused import FusedNeighbourhoods
 from gnnx.core.kernels import products
 from gnnx.core.kernels.simd import matrix
+from gnnx.core.primitives import NOTHING
 
 _FLOATS_IN_CACHE = 2**16
-_NO_BIAS = np.empty(0, np.float32)
 _MOST_HEADS = 16
 """Each head sums a whole hidden layer for each node. Beyond these, the messages are smaller."""
 
@@ -69,7 +69,7 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
         """state · u + (W z + b) · v = z · Wᵀv + (state · u + b · v)."""
         parts, (states, u, v), edges, output = inputs[:3], inputs[3:], self.arrays, self.output
         u_rows, v_rows = products.transposed(u), products.transposed(v)
-        vectors = products.product(v_rows, output.weight, _NO_BIAS, -np.inf)[:, None]
+        vectors = products.product(v_rows, output.weight, NOTHING, -np.inf)[:, None]
         shifts = np.stack([rows.row_dots(states, row) for row in u_rows])
         shifts += rows.row_dots(v_rows, output.bias)[:, None]
 
@@ -83,7 +83,7 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
             to_v = np.outer(output.bias, totals)
             to_v += np.stack([rows.row_dots(output.weight, row) for row in to_vectors], 1)
             products.add_product(to_shifts, states, to_u)
-            to_states = products.product(products.transposed(to_shifts), u_rows, _NO_BIAS, -np.inf)
+            to_states = products.product(products.transposed(to_shifts), u_rows, NOTHING, -np.inf)
             return *to_parts, to_states, to_u.T, to_v
 
         return hidden.dots(parts, edges, vectors, shifts), backward

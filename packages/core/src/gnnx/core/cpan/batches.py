@@ -81,10 +81,10 @@ class SymbolicBatch:
 
     def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
         rows = self._rows[depth]
-        where = rows.graph_offsets, rows.members, rows.member_counts
+        graphs = derive(Adjacency, rows.graph_offsets, rows.members, rows.member_counts, None, None)
         if mean:
-            return apply(primitives.pool, (states,), rows.member_shares, *where)
-        return apply(primitives.plain_sum, (states,), derive(Adjacency, *where, None, None))
+            return apply(primitives.fixed_sum, (states,), rows.member_shares, graphs)
+        return apply(primitives.plain_sum, (states,), graphs)
 
 
 @kernel

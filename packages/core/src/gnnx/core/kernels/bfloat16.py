@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import codegen, config
 
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
+    FEATURES,
     LANES,
     VECTOR_TYPE,
     Call,
@@ -27,9 +27,7 @@ from gnnx.core.kernels.simd import (
     store,
 )
 
-SUPPORTED = "+avx512bf16" in (
-    codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-)
+SUPPORTED = "+avx512bf16" in FEATURES
 _ROWS_IN_CACHE = 128
 
 binding.initialize_native_asmparser()

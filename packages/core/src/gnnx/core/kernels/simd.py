@@ -22,9 +22,12 @@ from gnnx.core.arrays import Floats
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_AVX512 = "+avx512f" in (
+FEATURES: str = (
     codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 )
+"""Those of the processor that Numba compiles for."""
+
+_AVX512 = "+avx512f" in FEATURES
 LANES = 32 if _AVX512 else 16
 """Two registers of AVX-512 or of AVX2."""
 
