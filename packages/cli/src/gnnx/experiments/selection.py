@@ -47,6 +47,11 @@ def choose(rows: pl.DataFrame, protocol: str, within: Sequence[str] = ()) -> pl.
     )
 
 
+def as_under_paper(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows of a nested run, for `choose` to pick among by their test scores."""
+    return rows.with_columns(validation_score=pl.col("test_score"), validation_loss=pl.lit(0.0))
+
+
 def scores() -> list[pl.Expr]:
     """What is reported of chosen rows: means over the folds, and the test scores' spread."""
     figures = [

@@ -1,7 +1,7 @@
 """Packed graphs and frameworks, and the datasets that a dataset plugin returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -40,6 +40,20 @@ class Graphs:
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
+
+    def select(self, chosen: Ints) -> "Graphs":
+        nodes = spans(self.node_offsets, chosen)
+        renumbered = np.zeros(self.node_offsets[-1], np.int32)
+        renumbered[nodes] = np.arange(len(nodes))
+        return replace(
+            self,
+            node_offsets=offsets_of(np.diff(self.node_offsets)[chosen]),
+            edge_offsets=offsets_of(np.diff(self.edge_offsets)[nodes]),
+            neighbours=renumbered[self.neighbours[spans(self.edge_offsets, nodes)]],
+            targets=self.targets[chosen],
+            node_labels=None if self.node_labels is None else self.node_labels[nodes],
+            node_attributes=None if self.node_attributes is None else self.node_attributes[nodes],
+        )
 
     @cached_property
     def digest(self) -> str:
