@@ -7,6 +7,7 @@ import numpy as np
 
 from gnnx.argumentation import TASKS
 from gnnx.core.data import Dataset, Frameworks, Split
+from gnnx.datasets.frameworks import mixture
 from gnnx.datasets.frameworks.folder import load_frameworks
 from gnnx.datasets.frameworks.iccma import fetch_iccma17
 from gnnx.datasets.frameworks.kwt import draw as draw_kwt
@@ -59,6 +60,15 @@ def pbbg_validation(size: int, count: int = 1000, seed: int = 0) -> Dataset:
 def kwt(count: int = KWT_COUNT) -> Dataset:
     """With a smaller count, the set's first frameworks, which are a random sample of it."""
     return _dataset("kwt", _generated("kwt", f"kwt-{count}-0", lambda: draw_kwt(count)))
+
+
+def af_mix() -> Dataset:
+    """The solver's training set. Its validation and test parts lie beyond that distribution."""
+    key = "-".join(["af-mix", *(str(draws) for _, draws in mixture.PARTS.values())])
+    data = _generated("af-mix", key, lambda: mixture.draw(mixture.PARTS))
+    part = np.array([name.partition("/")[0] for name in data.names])
+    split = Split(*(np.flatnonzero(part == name) for name in ("train", "validation", "test")))
+    return Dataset("af-mix", data, (split,), notes=unsolved_notes(data))
 
 
 def iccma17() -> Dataset:
