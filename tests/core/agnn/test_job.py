@@ -9,11 +9,11 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from gnnx.core.agnn import learner
-from gnnx.core.agnn.checkpoints import CHECKPOINT
 from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.optimisers import learning_rate
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import load_model
+from gnnx.core.checkpoints import CHECKPOINT, Checkpoints
 from gnnx.core.data import UNKNOWN, Dataset, Split
 from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.jobs import merit, plan
@@ -81,6 +81,18 @@ def test_resuming_repeats_no_epoch(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(learner.Learner, "step", lambda *given: calls.append(1) or step(*given))
     train(dataset, None, tmp_path)
     assert len(calls) == 5  # one epoch of 48 frameworks
+
+
+def test_a_trial_that_saves_no_model_resumes_from_its_checkpoints(dataset, tmp_path, monkeypatch):
+    job = plan({**SMALL, "device": "cpu"}, dataset)
+    expected = job.train(job.folds, None, None, Checkpoints(tmp_path, 3600))
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(ZeroDivisionError):
+        job.train(job.folds, lambda row: 1 / (row.epoch - 2), None, Checkpoints(tmp_path, 0))
+    calls, step = [], learner.Learner.step
+    monkeypatch.setattr(learner.Learner, "step", lambda *given: calls.append(1) or step(*given))
+    assert job.train(job.folds, None, None, Checkpoints(tmp_path)) == expected
+    assert len(calls) == 5
 
 
 def test_a_foreign_newer_or_damaged_checkpoint_is_refused(dataset, tmp_path):

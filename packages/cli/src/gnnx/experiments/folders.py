@@ -16,6 +16,7 @@ from gnnx.core.files import atomically
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 LOCK = ".lock"
+CHECKPOINTS = "checkpoints"
 
 
 def new_folder(command: str) -> Path:

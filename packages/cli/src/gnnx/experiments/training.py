@@ -1,5 +1,6 @@
 """Training one configuration, in this process."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -7,8 +8,10 @@ from typing import Any
 
 import polars as pl
 
+from gnnx.core.checkpoints import Checkpoints
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
+from gnnx.core.hardware import device_of
 from gnnx.core.jobs import Epoch, Job, plan
 from gnnx.experiments import folders, selection, yaml_files
 from gnnx.experiments.inputs import config_of, identity_of, with_data
@@ -84,6 +87,7 @@ def train(
                 raise InputError(f"{key} belongs to a search. Run it with gnnx tune.")
         values, dataset = with_data(settings.values)
         job = plan(nested(values), dataset)
+        device_of(job.run)
 
     if out is None:
         return _result(job, _fit(job, dataset, None, progress), started, None)
@@ -97,10 +101,12 @@ def train(
         write_table(result.epochs, out / "epochs")
         write_table(result.folds, out / "folds")
         folders.write_json(out / "result.json", result.to_json())
+        shutil.rmtree(out / folders.CHECKPOINTS, ignore_errors=True)
     return result
 
 
-def _fit(job: Job, dataset: Dataset, models: Path | None, progress: bool) -> pl.DataFrame:
+def _fit(job: Job, dataset: Dataset, out: Path | None, progress: bool) -> pl.DataFrame:
+    checkpoints = out and Checkpoints(out / folders.CHECKPOINTS)
     title = f"{job.run.aggregator} on {dataset.name}"
     with displayed(title, job.epochs * len(job.folds), shown=progress) as display:
         for note in dataset.notes:
@@ -109,7 +115,7 @@ def _fit(job: Job, dataset: Dataset, models: Path | None, progress: bool) -> pl.
         def watch(row: Epoch) -> None:
             display.advance(1, f"epoch {row.epoch}/{job.epochs}, loss {row.train_loss:.3f}")
 
-        return selection.frame(job.train(job.folds, watch, models))
+        return selection.frame(job.train(job.folds, watch, out, checkpoints))
 
 
 def _result(job: Job, rows: pl.DataFrame, started: float, out: Path | None) -> TrainResult:

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from gnnx.core.consistency import check_data, check_splits
 from gnnx.core.data import Dataset, Graphs, Split
 from gnnx.core.run import Run
+
+if TYPE_CHECKING:
+    from gnnx.core.checkpoints import Checkpoints
 
 
 class Fold(NamedTuple):
@@ -65,11 +68,13 @@ class Job(Protocol):
         folds: Sequence[Fold],
         on_epoch: Callable[[Epoch], None] | None = None,
         models: Path | None = None,
+        checkpoints: "Checkpoints | None" = None,
     ) -> list[Epoch]:
         """Train the folds, and save each one's model under `models / fold.name`.
 
-        A fold's numbers do not depend on which others are trained with it. Raises
-        `TrainingError` on divergence.
+        A fold's numbers do not depend on which others are trained with it, nor on whether it
+        went on from `checkpoints`, whose rows `on_epoch` is given again. Raises `TrainingError`
+        on divergence.
         """
 
 

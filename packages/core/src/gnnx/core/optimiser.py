@@ -1,5 +1,6 @@
 """Adam with clipped gradient values and L2 decay, on one flat buffer of parameters."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,12 @@ class FlatAdam:
         self._steps += 1
         _adam(self._buffer, self._steps, *rates)
 
+    def state(self) -> dict[str, Tensor]:
+        return {"moments": torch.from_numpy(self._buffer[2:]), "steps": torch.tensor(self._steps)}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self._buffer[2:], self._steps = state["moments"].numpy(), int(state["steps"])
+
 
 class StackedAdam:
     """For `[models, parameters]` on any device, where a model may sit out a step."""
@@ -54,6 +61,10 @@ class StackedAdam:
         self._square.lerp_(grad.square(), (1 - BETA2) * active)
         spread = (self._square / (1 - BETA2**steps)).sqrt_().add_(EPS)
         self._weights.sub_(self._mean / spread * (rates.lr * active / (1 - BETA1**steps)))
+
+    def state(self) -> dict[str, Tensor]:
+        """The tensors themselves, so that writing into them restores it."""
+        return {"mean": self._mean, "square": self._square, "steps": self._steps}
 
 
 @kernel

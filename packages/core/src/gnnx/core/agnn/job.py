@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from gnnx.core.agnn.checkpoints import CHECKPOINT, Checkpoint, read_checkpoint, write_checkpoint
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.learner import Learner
 from gnnx.core.agnn.optimisers import learning_rate
@@ -18,6 +17,13 @@ from gnnx.core.agnn.saved import build_network, save_model
 from gnnx.core.agnn.splits import draw_folds
 from gnnx.core.agnn.threads import Map, side_by_side
 from gnnx.core.arrays import Ints, digest_of, spans
+from gnnx.core.checkpoints import (
+    CHECKPOINT,
+    Checkpoint,
+    Checkpoints,
+    read_checkpoint,
+    write_checkpoint,
+)
 from gnnx.core.data import Frameworks, Split
 from gnnx.core.errors import TrainingError
 from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
@@ -33,7 +39,6 @@ def plan_frameworks(
     settings: Mapping[str, Any], frameworks: Frameworks, splits: tuple[Split, ...] | None
 ) -> "FrameworkJob":
     run = validated(FrameworkRun, settings)
-    device_of(run)
     return FrameworkJob(run, frameworks, draw_folds(run, frameworks, splits))
 
 
@@ -70,16 +75,21 @@ class FrameworkJob:
         folds: Sequence[Fold],
         on_epoch: Callable[[Epoch], None] | None = None,
         models: Path | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> list[Epoch]:
         """With `models`, a fold that was interrupted goes on from its last whole epoch."""
         rows = []
         with one_quiet_thread():
             for fold in folds:
-                rows += self._train(fold, on_epoch, models and models / fold.name)
+                rows += self._train(fold, on_epoch, models and models / fold.name, checkpoints)
         return rows
 
     def _train(
-        self, fold: Fold, on_epoch: Callable[[Epoch], None] | None, folder: Path | None
+        self,
+        fold: Fold,
+        on_epoch: Callable[[Epoch], None] | None,
+        folder: Path | None,
+        checkpoints: Checkpoints | None,
     ) -> list[Epoch]:
         run, train, threads = self.run, fold.split.train, cores_of(self.run)
         report = on_epoch or (lambda row: None)
@@ -91,12 +101,15 @@ class FrameworkJob:
 
         rows: list[Epoch] = []
         kept: dict[str, torch.Tensor] = {}
-        identity = self._identity(fold) if folder else ""
+        identity = self._identity(fold) if folder or checkpoints else ""
+        saved = checkpoints.load(fold.name, identity) if checkpoints and not folder else None
         if folder and (folder / CHECKPOINT).exists():
-            rows, tensors = read_checkpoint(folder / CHECKPOINT, identity)
+            saved = read_checkpoint(folder / CHECKPOINT, identity)
+        if saved:
+            rows, tensors = saved
             learner.network.load_state_dict(tensors["weights"])
             learner.optimisers.restore(tensors["optimisers"])
-            kept = tensors["kept"]
+            kept = tensors.get("kept", {})
             for row in rows:
                 report(row)
 
@@ -108,12 +121,15 @@ class FrameworkJob:
             tested = learner.score(test, threads)[1]
             fit = learner.score(sample, threads)[1] if epoch == run.epochs else None
             rows.append(Epoch(fold.repeat, fold.fold, epoch, *trained, *held, tested, fit))
-            if folder:
+            if folder or (checkpoints and checkpoints.due):
                 weights = learner.network.state_dict()
-                if self._chosen(rows).epoch == epoch:
+                if folder and self._chosen(rows).epoch == epoch:
                     kept = {name: weight.clone() for name, weight in weights.items()}
                 state = {"weights": weights, "kept": kept, "optimisers": learner.optimisers.state()}
-                write_checkpoint(folder / CHECKPOINT, identity, Checkpoint(rows, state))
+                if folder:
+                    write_checkpoint(folder / CHECKPOINT, identity, Checkpoint(rows, state))
+                elif checkpoints:
+                    checkpoints.save(fold.name, identity, Checkpoint(rows, state))
             report(rows[-1])
 
         if folder:

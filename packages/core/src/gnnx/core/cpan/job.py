@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from gnnx.core.arrays import Ints, spans
+from gnnx.core.arrays import Ints, digest_of, spans
+from gnnx.core.checkpoints import Checkpoints
 from gnnx.core.cpan.classifier import Blueprint, colour_for
 from gnnx.core.cpan.colours import closed_neighbourhoods
 from gnnx.core.cpan.features import available_features, check_features, encoding_of
 from gnnx.core.cpan.folds import draw_folds
+from gnnx.core.cpan.history import History
 from gnnx.core.cpan.learners import Learner, TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.stacked import Resident, StackedLearner
@@ -21,10 +23,10 @@ from gnnx.core.cpan.trainer import seed_of, train_epochs
 from gnnx.core.data import Graphs, Split
 from gnnx.core.errors import InputError
 from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
-from gnnx.core.jobs import Epoch, Fold, merit
+from gnnx.core.jobs import Epoch, Fold
 from gnnx.core.options import validated
 from gnnx.core.plugins import properties_of
-from gnnx.core.run import GraphRun
+from gnnx.core.run import MACHINE_KEYS, GraphRun
 from gnnx.core.workers import Report, train_in_processes
 
 _FLOATS_IN_A_STACK = 2**27
@@ -47,7 +49,6 @@ def plan_graphs(
         defaults["folds"] = len(splits)
     run = validated(GraphRun, {**defaults, **settings})
     check_features(graphs, run.features)
-    device_of(run)
     if splits and run.folds != len(splits):
         raise InputError(
             f"folds={run.folds}, but the fixed splits have {len(splits)}. "
@@ -86,6 +87,7 @@ class GraphJob:
         folds: Sequence[Fold],
         on_epoch: Callable[[Epoch], None] | None = None,
         models: Path | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> list[Epoch]:
         rows: list[Epoch] = []
 
@@ -95,17 +97,23 @@ class GraphJob:
                 on_epoch(row)
 
         nodes, workers = self.graphs.node_offsets[-1], min(cores_of(self.run), len(folds))
+        train_fold = partial(self._train_fold, models=models, checkpoints=checkpoints)
         if device_of(self.run) == "cuda":
-            self.train_stacked(folds, report, models, "cuda")
+            self.train_stacked(folds, report, models, "cuda", checkpoints)
         elif workers > 1 and nodes * self.epochs * len(folds) > _WORTH_PROCESSES:
-            train_in_processes(partial(self._train_fold, models=models), folds, report, workers)
+            train_in_processes(train_fold, folds, report, workers)
         else:
             for fold in folds:
-                self._train_fold(fold, report, models)
+                train_fold(fold, report)
         return sorted(rows, key=lambda row: row[:3])
 
     def train_stacked(
-        self, folds: Sequence[Fold], report: Report, models: Path | None, device: str
+        self,
+        folds: Sequence[Fold],
+        report: Report,
+        models: Path | None,
+        device: str,
+        checkpoints: Checkpoints | None = None,
     ) -> None:
         """The GPU's way to train, which runs on any device."""
         run, graphs = self.run, self.graphs
@@ -115,23 +123,33 @@ class GraphJob:
             height = max(1, int(_FLOATS_IN_A_STACK // (1 + edges * run.hidden * run.layers)))
             for start in range(0, len(folds), height):
                 group = folds[start : start + height]
-                blueprints = [self._blueprint(fold) for fold in group]
+                blueprints = [self.blueprint(fold) for fold in group]
                 networks = [self._build(*pair) for pair in zip(blueprints, group, strict=True)]
                 size = len(group) if _can_stack(networks) else 1
                 for stack in (slice(i, i + size) for i in range(0, len(group), size)):
                     learner = StackedLearner(networks[stack], data, run.batch_size)
-                    self._fit(group[stack], blueprints[stack], learner, report, models)
+                    self._fit(
+                        group[stack],
+                        blueprints[stack],
+                        learner,
+                        report,
+                        models,
+                        checkpoints,
+                        device,
+                    )
 
-    def _train_fold(self, fold: Fold, report: Report, models: Path | None) -> None:
+    def _train_fold(
+        self, fold: Fold, report: Report, models: Path | None, checkpoints: Checkpoints | None
+    ) -> None:
         with one_quiet_thread():
-            blueprint = self._blueprint(fold)
+            blueprint = self.blueprint(fold)
             network = self._build(blueprint, fold)
             plugins, encoding = properties_of(network), blueprint.encoding
             colouring = _colouring(plugins, self.graphs, encoding, self.run.layers)
             learner = TracedLearner(network, self.graphs, colouring)
-            self._fit([fold], [blueprint], learner, report, models)
+            self._fit([fold], [blueprint], learner, report, models, checkpoints)
 
-    def _blueprint(self, fold: Fold) -> Blueprint:
+    def blueprint(self, fold: Fold) -> Blueprint:
         graphs = self.graphs
         sizes = _sizes(graphs)[spans(graphs.node_offsets, fold.split.train)]
         encoding = _encoding(graphs, self.run.features)
@@ -148,25 +166,39 @@ class GraphJob:
         learner: Learner,
         report: Report,
         models: Path | None,
+        checkpoints: Checkpoints | None,
+        device: str | None = None,
     ) -> None:
-        """Keep each fold's best epoch on its validation part, or its last if that is the test."""
-        nested = self.run.protocol == "nested"
-        kept: dict[int, tuple[Epoch, dict[str, torch.Tensor]]] = {}
-        for rows in train_epochs(self.run, folds, learner, self.graphs.targets):
-            for i, row in enumerate(rows):
-                better = i not in kept or merit(row) > merit(kept[i][0])
-                if models and (better if nested else row.epoch == self.epochs):
-                    kept[i] = row, learner.weights(i)
+        """device: Of a stack, whose checkpoints differ from those of a single fold on the CPU."""
+        history = History(self.run, learner, len(folds), keeps=models is not None, device=device)
+        name, identity = folds[0].name, ""
+        if checkpoints:
+            name += f"-stack-of-{len(folds)}" if device else ""
+            identity = f"{self._identity(folds)} {device} {models is not None}"
+            if saved := checkpoints.load(name, identity):
+                history.restore(saved)
+        for row in history.rows:
+            report(row)
+        for rows in train_epochs(self.run, folds, learner, self.graphs.targets, history.epochs):
+            history.add(rows)
+            if checkpoints and (checkpoints.due or history.epochs == self.epochs):
+                checkpoints.save(name, identity, history.checkpoint())
+            for row in rows:
                 report(row)
-        for i, (row, weights) in kept.items():
+        for i, (row, weights) in history.kept.items():
             assert models is not None
             blueprints[i].save(
                 models / folds[i].name,
                 weights,
                 epoch=row.epoch,
-                validation_score=row.validation_score if nested else None,
+                validation_score=row.validation_score if self.run.protocol == "nested" else None,
                 dataset_hash=self.graphs.digest,
             )
+
+    def _identity(self, folds: Sequence[Fold]) -> str:
+        settings = self.run.model_dump_json(exclude={"dataset", "splits", *MACHINE_KEYS})
+        parts = digest_of(*(part for fold in folds for part in vars(fold.split).values()))
+        return f"{settings} {self.graphs.digest} {parts}"
 
 
 def _can_stack(networks: Sequence[CPAN]) -> bool:

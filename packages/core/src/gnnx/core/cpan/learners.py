@@ -1,6 +1,6 @@
 """The steps of training and inference on the CPU, one model at a time."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -23,6 +23,8 @@ _NODES_AT_ONCE = 8192
 _BATCHES_KEPT = 64
 """A part that is scored in fewer batches keeps them for the next epoch."""
 
+State = Mapping[str, dict[str, Tensor]]
+
 
 class Learner(Protocol):
     """Trains one or more models. Each sequence here has one entry for each of them."""
@@ -34,6 +36,11 @@ class Learner(Protocol):
 
     def weights(self, model: int) -> dict[str, Tensor]:
         """A copy of that model's `state_dict`."""
+
+    def state(self) -> State:
+        """The weights and the optimiser's state, in groups. They are valid until the next step."""
+
+    def restore(self, state: State) -> None: ...
 
 
 class TracedLearner:
@@ -70,6 +77,13 @@ class TracedLearner:
 
     def weights(self, model: int) -> dict[str, Tensor]:
         return {name: value.clone() for name, value in self._model.state_dict().items()}
+
+    def state(self) -> State:
+        return {"weights": self._model.state_dict(), "optimiser": self._adam.state()}
+
+    def restore(self, state: State) -> None:
+        self._model.load_state_dict(state["weights"])  # in place, where the programs read them
+        self._adam.restore(state["optimiser"])
 
     def _set_mode(self, training: bool) -> None:
         """The programs have their modes built in, except where a plugin runs under autograd."""

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.cpan.colours import closed_neighbourhoods
 from gnnx.core.cpan.features import Encoding
+from gnnx.core.cpan.learners import State
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
@@ -158,6 +159,15 @@ class StackedLearner:
     def weights(self, model: int) -> dict[str, Tensor]:
         state = self._state(self._weights[model], {n: b[model] for n, b in self._buffers.items()})
         return {n: state[self._first_name[n]].detach().clone() for n in self._model.state_dict()}
+
+    def state(self) -> State:
+        weights = {"flat": self._weights.detach()}
+        return {"weights": weights, "buffers": self._buffers, "optimiser": self._adam.state()}
+
+    def restore(self, state: State) -> None:
+        for group, tensors in self.state().items():
+            for name, tensor in tensors.items():
+                tensor.copy_(state[group][name])
 
     def _steps(self, batches: Sequence[Sequence[Ints]]) -> list[tuple[Ints, Tensor]]:
         width = max(len(own[0]) for own in batches)

@@ -22,9 +22,9 @@ def seed_of(run: GraphRun, fold: Fold) -> int:
 
 
 def train_epochs(
-    run: GraphRun, folds: Sequence[Fold], learner: Learner, targets: Ints
+    run: GraphRun, folds: Sequence[Fold], learner: Learner, targets: Ints, done: int = 0
 ) -> Iterator[list[Epoch]]:
-    """After each epoch, yield one row for each fold."""
+    """After each epoch, yield one row for each fold. The learner has had the first `done`."""
     generators = [np.random.default_rng(seed_of(run, fold)) for fold in folds]
     targets, size = targets.astype(np.int64), run.batch_size
 
@@ -37,6 +37,8 @@ def train_epochs(
 
     for epoch in range(1, run.epochs + 1):
         orders = [g.permutation(f.split.train) for g, f in zip(generators, folds, strict=True)]
+        if epoch <= done:  # its orders are drawn all the same, so that later ones are unchanged
+            continue
         batches = [[order[i : i + size] for i in range(0, len(order), size)] for order in orders]
         lr = run.lr * 0.5 ** ((epoch - 1) // HALVE_EVERY)
         trained = learner.train(batches, Rates(lr, run.weight_decay, CLIP))
