@@ -11,7 +11,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from gnnx.core.errors import InputError
-from gnnx.core.files import atomically
+from gnnx.core.files import atomically, check_received
 
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
@@ -50,6 +50,7 @@ def claimed(
     refuse_used(out, resume)
     try:
         out.mkdir(parents=True, exist_ok=True)
+        check_received(out)
         held = FileLock(out / LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"Another gnnx command is using {out}.") from None
@@ -57,6 +58,8 @@ def claimed(
         raise InputError(f"Cannot write to {out}: {error.strerror}.") from None
     with held:
         refuse_used(out, resume)
+        for partial in out.rglob(".*.partial"):  # writes that a kill cut short
+            partial.unlink()
         identity = json.loads(json.dumps(dict(identity)))
         if (out / MANIFEST).exists():
             yield _resumed(out, command, identity)
@@ -64,7 +67,12 @@ def claimed(
         identifier = uuid4().hex
         manifest = {"command": command, "id": identifier, "identity": identity}
         write_json(out / MANIFEST, {"format_version": FORMAT_VERSION, **manifest})
-        yield identifier
+        try:
+            yield identifier
+        except InputError:  # the corrected command may have the folder, if this one left nothing
+            if {path.name for path in out.iterdir()} <= {MANIFEST, LOCK}:
+                (out / MANIFEST).unlink()
+            raise
 
 
 def write_json(path: Path, document: Any) -> None:
@@ -86,7 +94,7 @@ def _resumed(out: Path, command: str, now: Mapping[str, Any]) -> str:
         before, identifier = dict(manifest["identity"]), f"{int(manifest['id'], 16):032x}"
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{out / MANIFEST} is damaged. {type(error).__name__}: {error}") from None
     changes = [
         f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"

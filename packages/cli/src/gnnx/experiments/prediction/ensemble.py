@@ -1,6 +1,5 @@
 """The models in a folder, which answer together."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from gnnx.core.cpan.classifier import Classifier, load_classifier
 from gnnx.core.errors import InputError
 from gnnx.core.files import expanded
 from gnnx.core.hardware import one_quiet_thread
-from gnnx.core.model_files import CARD
+from gnnx.core.model_files import CARD, read_card
 from gnnx.experiments.folders import MANIFEST
 
 if TYPE_CHECKING:
@@ -42,7 +41,10 @@ def load_ensemble(folder: str | Path) -> Ensemble:
     if not cards:
         advice = f" Train its best run first: gnnx train {folder / 'best.yaml'}"
         raise InputError(f"{folder} holds no model.{advice * (folder / 'best.yaml').exists()}")
-    members, card = {path.parent.absolute().name: path.parent for path in cards}, _glance(cards[0])
+    members, card = (
+        {path.parent.absolute().name: path.parent for path in cards},
+        read_card(cards[0]),
+    )
     unfinished = (folder / MANIFEST).exists() and not (folder / "result.json").exists()
     notes = (f"The training in {folder} is unfinished: it has {len(cards)} of its models.",)
     ensemble = Ensemble(folder, {}, {}, card.get("dataset_hash"), notes if unfinished else ())
@@ -67,11 +69,3 @@ def load_ensemble(folder: str | Path) -> Ensemble:
                     "ensemble. Give one of them."
                 )
     return ensemble
-
-
-def _glance(card: Path) -> dict[str, Any]:
-    """What is wrong with a card is for the loader to say."""
-    try:
-        return dict(json.loads(card.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}

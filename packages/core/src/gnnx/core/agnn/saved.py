@@ -11,6 +11,7 @@ from torch import Tensor
 from gnnx.core.agnn.edges import KINDS
 from gnnx.core.agnn.model import Network
 from gnnx.core.agnn.run import FrameworkRun
+from gnnx.core.allowance import Allowance
 from gnnx.core.errors import InputError
 from gnnx.core.model_files import read_model, write_model
 from gnnx.core.options import validated
@@ -47,7 +48,7 @@ def load_model(folder: Path | str) -> Model:
     card, weights = read_model(Path(folder), "agnn")
     try:
         run = validated(FrameworkRun, card["run"])
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), Allowance(weights):
             network = build_network(run, tuple(card["degrees"]))
         network.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -11,6 +11,7 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
+from gnnx.core.allowance import Allowance
 from gnnx.core.arrays import Floats
 from gnnx.core.consistency import check_structure
 from gnnx.core.cpan.colours import Colouring, colour
@@ -74,7 +75,10 @@ def load_classifier(folder: Path) -> Classifier:
     try:
         run = validated(GraphRun, card["run"])
         blueprint = TypeAdapter(Blueprint).validate_python({**card, "run": run})
-        model = blueprint.build()
+        if len(set(blueprint.classes)) < max(1, len(blueprint.classes)):
+            raise InputError("Its card has no classes, or has one twice.")
+        with Allowance(weights):
+            model = blueprint.build()
         model.load_state_dict(weights)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{folder} cannot be loaded. {error}") from None
