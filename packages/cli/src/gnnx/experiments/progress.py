@@ -15,12 +15,14 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from gnnx.experiments.terminal import InertConsole
+
 SECONDS_BETWEEN_LINES = 30
 WIDTH_OF_FILES = 160
 
 
 def plain_console(stderr: bool = False, quiet: bool = False) -> Console:
-    console = Console(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
+    console = InertConsole(stderr=stderr, quiet=quiet, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = WIDTH_OF_FILES
     return console
