@@ -75,7 +75,7 @@ def inline(monkeypatch, tmp_path):
     """Searches run in this process, without Ray or MLflow. `at_once` trials end in reverse."""
     state = SimpleNamespace(at_once=1, interrupt_after=None, ran=[], entries=[])
 
-    def run_trials(trials, dataset, placement, on_outcome, on_progress, warm_up):
+    def run_trials(trials, dataset, placement, on_outcome, on_progress, *_):
         running = []
 
         def end_one():

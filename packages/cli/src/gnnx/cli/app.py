@@ -4,7 +4,7 @@ import warnings
 
 import typer
 
-from gnnx.cli import data, evaluate, plugins, predict, report, solve, train, tune
+from gnnx.cli import cluster, data, evaluate, plugins, predict, report, solve, train, tune
 
 app = typer.Typer(
     help="Which neighbourhood aggregator should this graph neural network use?",
@@ -20,6 +20,7 @@ app.command("eval")(evaluate.evaluate)
 app.command("solve")(solve.solve)
 app.command("predict")(predict.predict)
 app.command("report")(report.report)
+app.add_typer(cluster.app, name="cluster")
 app.add_typer(data.app, name="data")
 app.add_typer(plugins.app, name="plugins")
 

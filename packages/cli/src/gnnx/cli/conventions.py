@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
+Address = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="Train on the Ray cluster that has its head there."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Out = Annotated[
     Path | None,
@@ -34,15 +38,24 @@ Set = Annotated[
 def working(resume: Sequence[str] = (), out: Path | None = None) -> Iterator[None]:
     """Do a command's work: errors become one message and a status, and stray prints go to stderr.
 
-    resume: The arguments that continue the work in `out`, to be shown after Ctrl-C.
+    resume: The arguments that continue the work in `out`, to be shown if it is cut short.
     """
+
+    def continuation() -> str:
+        if not (resume and out and out.exists()):
+            return ""
+        command = shlex.join(["gnnx", *resume, "--out", str(out), "--resume"])
+        return f" Continue with:\n  {command}"
+
     try:
         with redirect_stdout(sys.stderr):
             yield
     except InputError as error:
         raise _exit(f"Error: {error}", BAD_INPUT) from None
-    except (TrainingError, OSError) as error:
+    except TrainingError as error:
         raise _exit(f"Failed: {error}", FAILED) from None
+    except OSError as error:
+        raise _exit(f"Failed: {str(error).rstrip('.')}.{continuation()}", FAILED) from None
     except Exception as error:
         if not (plugin := _plugin_at_fault(error)):
             raise
@@ -53,11 +66,7 @@ def working(resume: Sequence[str] = (), out: Path | None = None) -> Iterator[Non
             f"Failed in the plugin {plugin}. {explained(error)}\n{advice}", FAILED
         ) from None
     except KeyboardInterrupt:
-        message = "Interrupted."
-        if resume and out and out.exists():
-            command = shlex.join(["gnnx", *resume, "--out", str(out), "--resume"])
-            message += f" Continue with:\n  {command}"
-        raise _exit(message, INTERRUPTED) from None
+        raise _exit(f"Interrupted.{continuation()}", INTERRUPTED) from None
 
 
 def show(as_json: bool, document: Any, render: Callable[["Console"], None]) -> None:

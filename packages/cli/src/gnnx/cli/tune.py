@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gnnx.cli.conventions import FAILED, Json, Out, Resume, Set, repeated, show, working
+from gnnx.cli.conventions import FAILED, Address, Json, Out, Resume, Set, repeated, show, working
 from gnnx.cli.figures import METRICS, counted, score
 
 if TYPE_CHECKING:
@@ -19,9 +19,10 @@ if TYPE_CHECKING:
 def tune(
     space: Annotated[
         Path,
-        typer.Option(metavar="FILE", help="A search space. cpan.yaml and agnn.yaml are built in."),
+        typer.Option(metavar="FILE", help="A search space. Built in: cpan.yaml, wide.yaml, agnn.yaml."),
     ],
     assignments: Set = None,
+    address: Address = None,
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
@@ -33,13 +34,14 @@ def tune(
     from gnnx.experiments.folders import new_folder
 
     out = out if out or resume else new_folder("tune")
-    with working(["tune", "--space", str(space), *repeated("--set", assignments)], out):
+    again = ["tune", "--space", str(space), *repeated("--set", assignments)]
+    with working([*again, *(["--address", address] if address else [])], out):
         from gnnx.experiments.settings import assignment, read_settings
 
         settings = read_settings(space, map(assignment, assignments or ()))
         from gnnx import experiments
 
-        result = experiments.tune(settings, out=out, resume=resume)
+        result = experiments.tune(settings, out=out, resume=resume, address=address)
         if result.tracking_error:
             print(
                 f"Warning: MLflow is missing runs of this search. {result.tracking_error}\n"

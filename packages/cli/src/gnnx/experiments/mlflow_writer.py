@@ -1,13 +1,11 @@
-"""The process behind a `Tracker`. It reads entries, one a line, and writes them to MLflow."""
+"""Writing entries to MLflow, so that one which is sent again makes no second run."""
 
-import json
 import os
 import sqlite3
-import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import unquote
@@ -24,21 +22,57 @@ TRAINING = {"mlflow.experimentKind": "custom_model_development"}  # as against L
 
 
 class Writer:
+    """It connects at the first entry. After an error the same entry may be written again."""
+
     def __init__(self, uri: str) -> None:
-        artifacts = None
+        self._uri = uri
+        self._database = None
         if uri.startswith(SQLITE):
-            database = Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
-            _create(database)
-            artifacts = (database.parent / "runs" / "artifacts").as_uri()
-        self.client = MlflowClient(uri)
-        self.experiment = self._experiment(artifacts)
-        self.groups: dict[str, dict[str, Run]] = {}
-        self.open: set[str] = set()
+            self._database = Path(unquote(uri.removeprefix(SQLITE).partition("?")[0]))
+        self._groups: dict[str, dict[str, Run]] = {}
+        self._unsure: set[str] = set()
+
+    @cached_property
+    def client(self) -> MlflowClient:
+        if self._database:
+            _create(self._database)
+        return MlflowClient(self._uri)
+
+    @cached_property
+    def experiment(self) -> str:
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "gnnx"
+        found = self.client.get_experiment_by_name(name)
+        if found is None:
+            beside = self._database and (self._database.parent / "runs" / "artifacts").as_uri()
+            try:
+                return self.client.create_experiment(name, beside, TRAINING)
+            except MlflowException:  # another command may have been quicker
+                if (found := self.client.get_experiment_by_name(name)) is None:
+                    raise
+        return str(found.experiment_id)
 
     def write(self, group: str, entry: Entry) -> None:
-        if group not in self.groups:
-            self.groups[group] = {run.data.tags[KEY]: run for run in self._earlier(group)}
-        runs = self.groups[group]
+        if group not in self._groups or group in self._unsure:
+            found = sorted(self._search(group), key=_preference)
+            self._groups[group] = {run.data.tags[KEY]: run for run in found}
+        self._unsure.add(group)  # a request that fails may have taken effect all the same
+        self._write(group, entry)
+        self._unsure.remove(group)
+
+    def close(self) -> None:
+        """End the runs that an interrupt, or an earlier attempt, left open.
+
+        A request that timed out and was repeated may also have made a run twice.
+        """
+        for group, runs in self._groups.items():
+            for run in list(self._search(group, " AND attributes.status = 'RUNNING'")):
+                if run.info.lifecycle_stage == "active":
+                    self.client.set_terminated(run.info.run_id, "KILLED")
+                    if runs.get(run.data.tags[KEY], run).info.run_id != run.info.run_id:
+                        self.client.delete_run(run.info.run_id)
+
+    def _write(self, group: str, entry: Entry) -> None:
+        runs = self._groups[group]
         tags = {name: str(value)[:LONGEST_TAG] for name, value in entry.tags.items()}
         if entry.key not in runs:  # tags cost far less here than in a batch
             tags |= {GROUP: group, KEY: entry.key}
@@ -70,36 +104,27 @@ class Writer:
             self.client.log_artifact(identifier, path)
         if entry.status == "RUNNING":
             self.client.update_run(identifier, "RUNNING")
-            self.open.add(identifier)
         else:
             self.client.set_terminated(identifier, entry.status)
-            self.open.discard(identifier)
 
-    def close(self) -> None:
-        """Runs are still open if the search was interrupted or killed."""
-        for identifier in self.open:
-            self.client.set_terminated(identifier, "KILLED")
-
-    def _experiment(self, artifacts: str | None) -> str:
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "gnnx"
-        found = self.client.get_experiment_by_name(name)
-        if found is None:
-            try:
-                return self.client.create_experiment(name, artifacts, TRAINING)
-            except MlflowException:  # another command may have been quicker
-                if (found := self.client.get_experiment_by_name(name)) is None:
-                    raise
-        return str(found.experiment_id)
-
-    def _earlier(self, group: str) -> Iterator[Run]:
-        token = None
+    def _search(self, group: str, condition: str = "") -> Iterator[Run]:
+        query, token = f"tags.`{GROUP}` = '{group}'{condition}", None
         while True:
-            page = self.client.search_runs(
-                [self.experiment], f"tags.`{GROUP}` = '{group}'", ViewType.ALL, page_token=token
-            )
+            page = self.client.search_runs([self.experiment], query, ViewType.ALL, page_token=token)
             yield from page
             if not (token := page.token):
                 return
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether trying again is of no use."""
+    invalid = getattr(error, "error_code", None) == "INVALID_PARAMETER_VALUE"
+    return invalid or isinstance(error, KeyError | ImportError | FileNotFoundError)
+
+
+def _preference(run: Run) -> tuple[bool, bool, int]:
+    """Among twins, the one that has been written to."""
+    return run.info.lifecycle_stage == "active", run.info.status != "RUNNING", len(run.data.params)
 
 
 def _create(database: Path) -> None:
@@ -115,25 +140,3 @@ def _create(database: Path) -> None:
     with suppress(OSError):  # another command was quicker, or the disk has no links
         database.hardlink_to(partial)
     partial.unlink()
-
-
-def main(lines: Iterable[str]) -> None:
-    whole = (line for line in lines if line.endswith("\n"))
-    if (first := next(whole, None)) is None:
-        return
-    writer = Writer(os.environ["MLFLOW_TRACKING_URI"])
-    for line in chain([first], whole):
-        group, fields = json.loads(line)
-        writer.write(group, Entry(**fields))
-    writer.close()
-
-
-if __name__ == "__main__":
-    # Only the cause of a failure goes up the pipe, which nobody reads until the end.
-    report, sys.stdout = sys.stdout, sys.stderr
-    try:
-        main(sys.stdin)
-    except Exception as error:
-        print(f"{type(error).__name__}: {error}"[:2000], file=report, flush=True)
-        os._exit(1)
-    os._exit(0)  # unloading MLflow takes a third of a second, which the user would wait for

@@ -7,7 +7,7 @@ import numba  # noqa: F401
 import torch  # noqa: F401
 
 import gnnx.experiments.worker  # noqa: F401
-from gnnx.experiments.ray_session import SCRATCH
+from gnnx.experiments.sweeper import SCRATCH
 
 if SCRATCH in os.environ:
     Path(os.environ[SCRATCH], f"{os.getpid()}.ready").touch()

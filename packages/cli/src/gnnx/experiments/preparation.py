@@ -8,9 +8,10 @@ from gnnx.core.errors import InputError
 from gnnx.core.jobs import Job, plan
 from gnnx.experiments.inputs import config_of, identity_of, with_data
 from gnnx.experiments.placement import Placement, place
+from gnnx.experiments.plugin_options import Named
 from gnnx.experiments.schedule import Slot, studies_of
 from gnnx.experiments.settings import Settings, flat
-from gnnx.experiments.space import Space, Values, read_space
+from gnnx.experiments.space import VARIANT, Space, Values, read_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Prepared:
     studies: list[list[Slot]]
     epochs: dict[int, int]
     placement: Placement
+    plugins: set[Named]
 
     def job_of(self, values: Values) -> Job:
         return plan(self.space.settings(values), self.dataset)
@@ -42,13 +44,15 @@ class Prepared:
         return identity_of(self.described(), self.dataset)
 
 
-def prepare(settings: Settings) -> Prepared:
+def prepare(settings: Settings, address: str | None = None) -> Prepared:
     with settings.located():
         space = read_space(settings.values)
         fixed, dataset = with_data(space.fixed)
         space = replace(space, fixed=fixed)
+        plugins: set[Named] = set()
         for values in space.probes():
             job = plan(space.settings(values), dataset)
+            plugins |= {(kind, getattr(job.run, kind)) for kind in VARIANT}
         search = space.search
         if search.adaptive and job.run.protocol == "paper":
             raise InputError(
@@ -68,7 +72,8 @@ def prepare(settings: Settings) -> Prepared:
             cpus=search.cpus,
             gpus=search.gpus,
             gpus_per_trial=search.gpus_per_trial,
+            address=address,
         )
         epochs = {slot.number: length[repr(slot.values)] * len(slot.folds) for slot in slots}
         first = plan(space.settings(slots[0].values), dataset)
-        return Prepared(space, dataset, first, studies, epochs, placement)
+        return Prepared(space, dataset, first, studies, epochs, placement, plugins)

@@ -1,7 +1,7 @@
-"""A private Ray that stays on loopback and leaves nothing behind.
+"""Starting Ray so that it contacts no other host, and leaves nothing behind.
 
-Left to itself, `ray.init` asks the cloud metadata addresses which provider it runs on, even with
-usage statistics off. Start Ray through `local_ray` only.
+Left to itself, Ray asks the cloud metadata addresses which provider it runs on, even with usage
+statistics off. Start or join it under `guarded` only.
 """
 
 import logging
@@ -11,29 +11,25 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, gettempdir
+from typing import Any
 from unittest.mock import patch
 
-import psutil
-
 from gnnx.core.errors import InputError
+from gnnx.experiments.sweeper import swept_scratch
 
-SCRATCH = "GNNX_RAY_SCRATCH"
+# On finding a TPU, Ray asks the metadata server about it.
+RESOURCES = {"TPU": 0}
+# Nothing reads metrics or task events, and Ray would keep those of every trial.
+SYSTEM_CONFIG = {"enable_metrics_collection": False, "task_events_report_interval_ms": 0}
 
-# Ray's sockets lie below its folder, and a socket's path holds 107 bytes.
-LONGEST_TEMPORARY_ROOT = 28
-
-# Ray reads its token once per process, so every session of this process has the same one.
+# Ray's connections outlive a session, so every private Ray of this process has the same token.
 _TOKEN = secrets.token_hex(32)
 
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds every port to loopback
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else each worker rebuilds the environment
-    "RAY_AUTH_MODE": "token",
-    "RAY_AUTH_TOKEN": _TOKEN,
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # a trial that is given no GPU sees none
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -45,71 +41,73 @@ _ENVIRONMENT = {
 
 
 @contextmanager
-def local_ray(
-    cpus: int,
-    gpus: int = 0,
-    preload: Sequence[str] = (),
-    environment: Mapping[str, str] | None = None,
-) -> Iterator[Path]:
-    """Run Ray for the length of the block, and yield a scratch folder that goes with it.
+def guarded(environment: Mapping[str, str], loopback: bool) -> Iterator[None]:
+    """Import Ray, with all that would contact another host taken out.
 
-    A worker for each of `cpus` starts at once and imports the modules of `preload`. It has
-    `environment`, and finds the folder in the variable that `SCRATCH` names.
+    loopback: Bind every port to 127.0.0.1.
     """
-    root = gettempdir() if len(os.fsencode(gettempdir())) <= LONGEST_TEMPORARY_ROOT else "/tmp"
+    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0" if loopback else "1"}
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, {**(environment or {}), **_ENVIRONMENT}))
+        stack.enter_context(patch.dict(os.environ, {**environment, **_ENVIRONMENT, **reach}))
+        # Only the driver talks to MLflow, so no worker needs its address or its password.
+        for name in [name for name in os.environ if name.startswith("MLFLOW_TRACKING_")]:
+            del os.environ[name]
         import ray
         from ray._private import node, ray_constants, worker
+        from ray._raylet import AuthenticationTokenLoader
 
         if ray.is_initialized():
-            raise InputError("gnnx starts a Ray of its own. Call ray.shutdown() first.")
+            raise InputError("gnnx makes its own connection to Ray. Call ray.shutdown() first.")
         # The API server is the process that probes. The two monitors only cost time.
         for process in ("start_api_server", "start_monitor", "start_log_monitor"):
             stack.enter_context(patch.object(node.Node, process, lambda *_, **__: None))
         # It prints Ray's account of a dead worker, which the trial's error gives already.
         stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", not loopback))
+        AuthenticationTokenLoader.instance().reset_cache()
         # Ray replaces both of these for good.
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
         if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
-
-        folder = stack.enter_context(
-            TemporaryDirectory(prefix="gnnx-", dir=root, ignore_cleanup_errors=True)
-        )
-        os.environ[SCRATCH] = folder
-        stack.callback(_stop, folder)
-        ray.init(
-            address="local",
-            num_cpus=cpus,
-            num_gpus=gpus,
-            resources={"TPU": 0},  # on finding a TPU, Ray asks the metadata server about it
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.CRITICAL,
-            _temp_dir=folder,
-            _system_config={
-                "preload_python_modules": list(preload),
-                "enable_metrics_collection": False,
-            },
-        )
-        yield Path(folder)
+        yield
 
 
-def _stop(folder: str) -> None:
-    """`ray.shutdown` leaves busy workers to notice by themselves that their node has gone."""
+@contextmanager
+def driving(address: str, **options: Any) -> Iterator[None]:
+    """Be a driver of that Ray, quietly. Leaving ends every actor that the block started."""
     import ray
 
-    started = []
-    for child in psutil.Process().children():
-        with suppress(psutil.Error):
-            if any(folder in argument for argument in child.cmdline()):
-                started += [child, *child.children(recursive=True)]
     try:
-        ray.shutdown()
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        yield
     finally:
-        for process in started:
-            with suppress(psutil.Error):
-                process.kill()
+        ray.shutdown()
+
+
+@contextmanager
+def local_ray(
+    cpus: int,
+    gpus: int = 0,
+    preload: Sequence[str] = (),
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[Path]:
+    """Run a private Ray for the length of the block, and yield a scratch folder that goes with it.
+
+    A worker for each of `cpus` starts at once, has `environment`, and imports `preload`.
+    """
+    private = {**(environment or {}), "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
+    with (
+        guarded(private, loopback=True),
+        swept_scratch() as scratch,
+        driving(
+            "local",
+            num_cpus=cpus,
+            num_gpus=gpus,
+            resources=dict(RESOURCES),
+            include_dashboard=False,
+            _temp_dir=str(scratch),
+            _system_config={**SYSTEM_CONFIG, "preload_python_modules": list(preload)},
+        ),
+    ):
+        yield scratch

@@ -1,12 +1,16 @@
-"""Running trials on a local Ray."""
+"""Running trials on a private Ray, or on a cluster."""
 
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gnnx.core.data import Dataset
+from gnnx.experiments.cluster import joined_ray
 from gnnx.experiments.placement import Placement
+from gnnx.experiments.plugin_options import Named
 from gnnx.experiments.ray_session import local_ray
+from gnnx.experiments.survey import check_workers
 from gnnx.experiments.trials import Outcome, Trial
 
 SECONDS_TO_PRELOAD = 30
@@ -20,27 +24,35 @@ def run_trials(
     on_outcome: Callable[[Outcome], None],
     on_progress: Callable[[Trial, int], None] = lambda trial, epochs: None,
     warm_up: Callable[[], None] = lambda: None,
+    plugins: Iterable[Named] = (),
 ) -> None:
-    """Start Ray, run the trials through Ray Tune, and stop Ray, on Ctrl-C too.
+    """Start or join Ray, run the trials through Ray Tune, and leave Ray, on Ctrl-C too.
 
     trials: Read as workers become free. `None` means that the next one waits for an outcome.
     on_progress: Told how many epochs a trial has trained, over all its folds, from 0 on.
-    warm_up: Called while the workers start.
+    warm_up: Called while the workers of a private Ray start.
+    plugins: All that the trials use. A cluster's workers are checked for them first.
     """
-    threads = str(placement.threads)
-    environment = {
-        "OMP_NUM_THREADS": threads,
-        "NUMBA_NUM_THREADS": threads,
-        "OPENBLAS_NUM_THREADS": threads,
-        "TUNE_MAX_PENDING_TRIALS_PG": str(placement.workers),
-    }
-    preload = ["gnnx.experiments.preload"]
-    with local_ray(placement.workers, placement.gpus, preload, environment) as scratch:
+    with _session(placement) as scratch:
         from gnnx.experiments.dispatch import dispatch
+        from gnnx.experiments.relay import Relay
 
-        warm_up()
-        _await_workers(scratch, placement.workers)
-        dispatch(iter(trials), dataset, placement, on_outcome, on_progress, scratch)
+        relay = Relay(iter(trials), placement, on_outcome, on_progress)
+        if placement.address:
+            check_workers(plugins, gpus=placement.gpus > 0)
+        else:
+            warm_up()
+            _await_workers(scratch, placement.workers)
+        dispatch(relay, dataset, placement, scratch)
+
+
+def _session(placement: Placement) -> AbstractContextManager[Path]:
+    environment = {"TUNE_MAX_PENDING_TRIALS_PG": str(placement.workers)}
+    if placement.address:
+        return joined_ray(placement.address, environment)
+    for library in ("OMP", "NUMBA", "OPENBLAS"):
+        environment[f"{library}_NUM_THREADS"] = str(placement.threads)
+    return local_ray(placement.workers, placement.gpus, ["gnnx.experiments.preload"], environment)
 
 
 def _await_workers(scratch: Path, workers: int) -> None:

@@ -4,6 +4,7 @@ Training therefore never waits for MLflow, goes on without it, and does not pay 
 """
 
 import json
+import logging
 import os
 import platform
 import re
@@ -19,8 +20,13 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote, unquote
 
+from gnnx.core.errors import InputError
+
 SQLITE = "sqlite:///"
-SECONDS_AFTER_INTERRUPT = 3
+FAREWELL = "end\n"
+PATIENCE, DEFAULT_SECONDS = "GNNX_MLFLOW_SECONDS", 60.0
+SECONDS_BEFORE_NOTICE = 15
+SECONDS_AFTER_INTERRUPT = 5
 
 _SECRETS = (
     re.compile(r"(://[^/:]*:)(.+)(?=@[^@]*$)"),
@@ -51,13 +57,14 @@ class Tracker:
     """Made by `tracking`. Afterwards `error` says why logging failed, if it did."""
 
     def __init__(self) -> None:
+        patience()
         self._uri = _tracking_uri()
         self.uri = redacted(self._uri)
         self.error: str | None = None
         self._used = False
         self._sender = ThreadPoolExecutor(1)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "gnnx.experiments.mlflow_writer"],
+            [sys.executable, "-P", "-m", "gnnx.experiments.mlflow_process"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -87,23 +94,32 @@ class Tracker:
     def log(self, group: str, entry: Entry) -> None:
         """Queue an entry. A group is one parent, logged first, and its children."""
         self._used = True
-        self._sender.submit(self._send, group, entry)
+        self._sender.submit(self._send, json.dumps([group, vars(entry)], default=str) + "\n")
 
-    def _send(self, group: str, entry: Entry) -> None:
+    def _send(self, line: str) -> None:
         assert self._process.stdin
-        with suppress(OSError):  # the writer has given up, and will say why
-            print(json.dumps([group, vars(entry)], default=str), file=self._process.stdin)
+        with suppress(OSError):  # the process has given up, and will say why
+            self._process.stdin.write(line)
             self._process.stdin.flush()
 
-    def _close(self, seconds: float | None) -> None:
+    def _finish(self) -> None:
+        """The process keeps to its own deadline."""
+        assert self._process.stdout
+        self._sender.submit(self._send, FAREWELL)
         try:
-            if self._used:
-                self._sender.submit(lambda: None).result(seconds)
-                said, _ = self._process.communicate(timeout=seconds)
-                if self._process.returncode:
-                    self.error = _scrubbed(said.strip(), self._uri) or "MLflow's process ended."
-        except (TimeoutError, subprocess.TimeoutExpired):
-            self.error = "MLflow did not answer in time."
+            self._process.wait(SECONDS_BEFORE_NOTICE)
+        except subprocess.TimeoutExpired:
+            logging.getLogger("gnnx").warning("The results are saved. Waiting for MLflow.")
+        if self._process.wait():
+            self.error = self._process.stdout.read().strip() or "MLflow's process ended."
+
+    def _close(self) -> None:
+        """After an interrupt the process has seconds to end the open runs."""
+        try:
+            if self._used and self._process.stdin:
+                self._sender.submit(self._process.stdin.close)
+                with suppress(subprocess.TimeoutExpired):
+                    self._process.wait(SECONDS_AFTER_INTERRUPT)
         finally:
             self._process.kill()
             self._sender.shutdown(cancel_futures=True)
@@ -117,10 +133,19 @@ def tracking() -> Iterator[Tracker]:
     tracker = Tracker()
     try:
         yield tracker
-    except BaseException:
-        tracker._close(SECONDS_AFTER_INTERRUPT)
-        raise
-    tracker._close(None)
+        if tracker._used:
+            tracker._finish()
+    finally:
+        tracker._close()
+
+
+def patience() -> float:
+    """The seconds that a command waits for MLflow once its own work is done."""
+    text = os.environ.get(PATIENCE, "").strip()
+    try:
+        return min(float(text or DEFAULT_SECONDS), 1e6)
+    except ValueError:
+        raise InputError(f"{PATIENCE}={text}: expected a number of seconds.") from None
 
 
 def redacted(uri: str) -> str:
@@ -129,10 +154,14 @@ def redacted(uri: str) -> str:
     return uri
 
 
-def _scrubbed(text: str, uri: str) -> str:
-    for pattern in _SECRETS:
-        for _, secret in pattern.findall(uri):
-            text = text.replace(secret, "***").replace(unquote(secret), "***")
+def scrubbed(text: str, uri: str) -> str:
+    """A password with an unescaped `@` or `/` is taken apart by parsers, and quoted in pieces."""
+    secrets = [secret for pattern in _SECRETS for _, secret in pattern.findall(uri)]
+    secrets += [os.environ.get(f"MLFLOW_TRACKING_{name}", "") for name in ("PASSWORD", "TOKEN")]
+    pieces = [piece for s in secrets for piece in re.split(r"[@/:?#]", s) if len(piece) > 2]
+    forms = {form for s in secrets + pieces if s for form in (s, unquote(s), quote(s, safe=""))}
+    for form in sorted(forms, key=len, reverse=True):
+        text = re.sub(re.escape(form), "***", text, flags=re.IGNORECASE)  # hosts are lower-cased
     return text
 
 

@@ -1,11 +1,13 @@
 """A trial: one set of settings trained on some folds, and what came of it."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Literal
 
+from gnnx.core.checkpoints import Checkpoints
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.jobs import Epoch, plan
@@ -19,7 +21,9 @@ class Trial:
 
     folds: Positions in the job's folds.
     cutoffs: For some epochs, the validation score that the trial must have reached to go on.
-    models: Where the fold models are saved, as an absolute path.
+    models: Where the fold models are saved, as an absolute path on the driver.
+    checkpoints: A folder there that is this trial's alone, from which it goes on if it was cut
+        short. `run_trials` deletes it once the outcome has been taken, unless the trial failed.
     """
 
     number: int
@@ -27,6 +31,7 @@ class Trial:
     folds: tuple[int, ...] = (0,)
     cutoffs: Mapping[int, float] = field(default_factory=dict)
     models: Path | None = None
+    checkpoints: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -45,8 +50,13 @@ class _MissedCutoffError(Exception):
     pass
 
 
-def run_trial(trial: Trial, dataset: Dataset, on_epoch: Callable[[Epoch], None]) -> Outcome:
-    """Train in this process. Whatever goes wrong becomes the outcome's error."""
+def run_trial(
+    trial: Trial, dataset: Dataset, on_epoch: Callable[[Epoch], None], interval: float | None = None
+) -> Outcome:
+    """Train in this process. Whatever goes wrong becomes the outcome's error.
+
+    interval: The seconds between checkpoints.
+    """
     started = perf_counter()
     seen: list[Epoch] = []
 
@@ -59,14 +69,22 @@ def run_trial(trial: Trial, dataset: Dataset, on_epoch: Callable[[Epoch], None])
 
     try:
         job = plan(trial.settings, dataset)
-        rows = job.train([job.folds[i] for i in trial.folds], watch, trial.models)
+        checkpoints = trial.checkpoints and Checkpoints(trial.checkpoints, interval)
+        rows = job.train([job.folds[i] for i in trial.folds], watch, trial.models, checkpoints)
         return Outcome(trial, "finished", rows, seconds=perf_counter() - started)
     except _MissedCutoffError:
         return Outcome(trial, "stopped", seen, seconds=perf_counter() - started)
-    except Exception as error:
-        expected = isinstance(error, InputError | TrainingError)
-        cause = str(error) if expected else f"{type(error).__name__}: {error}"
-        return Outcome(trial, "failed", error=cause, seconds=perf_counter() - started)
+    except (Exception, SystemExit) as error:
+        return Outcome(trial, "failed", error=_cause(error), seconds=perf_counter() - started)
+
+
+def _cause(error: BaseException) -> str:
+    if isinstance(error, InputError | TrainingError):
+        return str(error)
+    # torch raises a plain RuntimeError on a CPU.
+    if isinstance(error, MemoryError) or re.search("out of memory|can't allocate", str(error)):
+        return f"Out of memory. A smaller batch_size or hidden may help. {error}".strip()
+    return f"{type(error).__name__}: {error}"
 
 
 def joined(trial: Trial, parts: Sequence[Outcome]) -> Outcome:

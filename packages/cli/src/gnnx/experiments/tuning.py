@@ -1,5 +1,6 @@
 """Searching a space with Ray Tune."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +32,7 @@ def tune(
     out: str | Path | None = None,
     resume: bool = False,
     progress: bool = True,
+    address: str | None = None,
     **overrides: Any,
 ) -> TuneResult:
     """Search a space, given as a YAML file or a mapping, with single keys replaced.
@@ -38,6 +40,7 @@ def tune(
     >>> tune("cpan.yaml", dataset="MUTAG", search={"samples": 4}).leaderboard
 
     Values are as for `train`. `out` is a new folder under `runs/` unless it is given.
+    `address` is the `HOST:PORT` of a Ray cluster's head; without it this machine trains.
     A trial that fails raises nothing: see the result's `failed`.
     """
     if resume and out is None:
@@ -46,7 +49,7 @@ def tune(
     folders.refuse_used(out, resume)
     settings = read_settings(space, overrides.items())
     with tracking() as tracker:
-        search = prepare(settings)
+        search = prepare(settings, address)
         with folders.claimed(out, "tune", search.identity(), resume) as identifier:
             records = _kept(search, out)
             logbook = Logbook(tracker, identifier, search, out)
@@ -94,13 +97,20 @@ class _Searching:
         for record in self.records.values():  # MLflow may have missed them
             self.logbook.ended(self._name(record.number, record.config), record, _scores(record))
         left = len(search.epochs) - len(self.records)
-        machine = f"{placement.gpus} GPU(s)" if placement.gpus else f"{placement.cpus} core(s)"
         kept = f", {len(self.records)} kept from before" if self.records else ""
-        self.display.say(f"{left} trials to run on {machine}{kept}. Results go to {self.out}")
+        self.display.say(f"{left} trials to run on {placement}{kept}. Results go to {self.out}")
         if left:
             run_trials(
-                self._trials(), search.dataset, placement, self._end, self._step, self._compile
+                self._trials(),
+                search.dataset,
+                placement,
+                self._end,
+                self._step,
+                self._compile,
+                search.plugins,
             )
+        if all(record.status != "failed" for record in self.records.values()):
+            shutil.rmtree(self.out / folders.CHECKPOINTS, ignore_errors=True)
 
     def _compile(self) -> None:
         """Once here, so that workers find the kernels in Numba's cache."""
@@ -126,7 +136,8 @@ class _Searching:
             self.issued[slot.number] = values, config_of(job)
             asha = space.search.scheduler == "asha"
             cutoffs = adaptive.cutoffs(job.epochs, earlier) if asha else {}
-            yield Trial(slot.number, space.settings(values), slot.folds, cutoffs)
+            own = self.out.absolute() / folders.CHECKPOINTS / f"{slot.number:04}"
+            yield Trial(slot.number, space.settings(values), slot.folds, cutoffs, checkpoints=own)
 
     def _step(self, trial: Trial, epochs: int) -> None:
         _, config = self.issued[trial.number]
