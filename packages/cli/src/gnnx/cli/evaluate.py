@@ -1,18 +1,24 @@
 """`gnnx eval`."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gnnx.cli.conventions import FAILED, Json, Out, Resume, repeated, show, working
 from gnnx.core.errors import InputError, unknown
 
-SUITES = ("argumentation", "expressivity")
+if TYPE_CHECKING:
+    from gnnx.experiments.argumentation import SuiteResult as OnFrameworks
+    from gnnx.experiments.tu import SuiteResult as OnGraphs
+
+SUITES = ("argumentation", "tu", "expressivity")
 
 
 def evaluate(
-    suite: Annotated[str, typer.Option(metavar="NAME", help="argumentation or expressivity.")],
+    suite: Annotated[str, typer.Option(metavar="NAME", help="argumentation, tu or expressivity.")],
     aggregators: Annotated[
         list[str] | None,
         typer.Option(
@@ -31,16 +37,14 @@ def evaluate(
     ] = None,
     data: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="PATH", help="A column, scored whole, in place of the paper's. May be repeated."
-        ),
+        typer.Option(metavar="PATH", help="A column, in place of the paper's. May be repeated."),
     ] = None,
     budget: Annotated[
         str,
         typer.Option(
             metavar="NAME",
-            help="quick scores a sample of each default set; standard and paper score all of it. "
-            "With --train it is the training budget too.",
+            help="quick, standard or paper: how long rows train, and whether large sets are "
+            "sampled.",
         ),
     ] = "quick",
     train: Annotated[
@@ -63,20 +67,27 @@ def evaluate(
 ) -> None:
     """Compare aggregators as a paper did, beside its figures and a trivial baseline.
 
-    The expressivity suite needs no data: it shows what each aggregator can tell apart.
+    argumentation scores saved networks on frameworks, or trains them first with --train.
+    tu cross-validates graph classifiers. expressivity needs no data: it shows what each
+    aggregator can tell apart.
 
     Example: gnnx eval --suite argumentation
     """
     from gnnx.experiments.folders import new_folder
 
     out = out if out or resume else new_folder("eval")
-    if suite.strip().lower() == "expressivity":
-        given = {"--model": models, "--data": data, "--train": train, "--seeds": seeds > 1}
-        unused = [option for option, value in {**given, "--resume": resume}.items() if value]
-        _expressivity(aggregators or [], assignments or [], unused, out, as_json)
+    suite = suite.strip().lower()
+    given = {"--model": models, "--plugin": plugins, "--seeds": seeds > 1}
+    if suite == "expressivity":
+        given |= {"--data": data, "--train": train, "--resume": resume}
+        _refuse(given, "the expressivity suite reads no data and trains nothing.")
+        _expressivity(aggregators or [], assignments or [], out, as_json)
         return
+    if suite == "tu":
+        _refuse(given, "the tu suite trains every row anew on each fold. See --set repeats=N.")
     again = [
-        *("eval", "--suite", suite, "--budget", budget, "--timeout", f"{timeout:g}"),
+        *("eval", "--suite", suite, "--budget", budget),
+        *(("--timeout", f"{timeout:g}") if suite == "argumentation" else ()),
         *repeated("--aggregator", aggregators),
         *repeated("--model", models),
         *repeated("--plugin", plugins),
@@ -85,7 +96,7 @@ def evaluate(
         *(("--train", "--seeds", str(seeds)) if train else ()),
     ]
     with working(again, out):
-        if suite.strip().lower() not in SUITES:
+        if suite not in SUITES:
             raise unknown("suite", suite, SUITES)
         from gnnx.core.supplied import allow_plugin
         from gnnx.experiments.settings import assignment, read_settings
@@ -93,41 +104,41 @@ def evaluate(
         for plugin in plugins or ():
             allow_plugin(plugin)
         settings = read_settings(None, map(assignment, assignments or ())).values
-        from gnnx.experiments import argumentation
+        shared: dict[str, Any] = {"aggregators": aggregators or (), "data": data or ()}
+        shared |= {"budget": budget, "settings": settings, "out": out, "resume": resume}
+        result: OnFrameworks | OnGraphs
+        if suite == "tu":
+            from gnnx.cli import tu_report
+            from gnnx.experiments import tu
 
-        result = argumentation.evaluate(
-            aggregators=aggregators or (),
-            models=models or (),
-            data=data or (),
-            budget=budget,
-            train=train,
-            seeds=seeds,
-            settings=settings,
-            timeout=timeout,
-            out=out,
-            resume=resume,
-        )
+            result = tu.evaluate(**shared)
+            render = partial(tu_report.render, result=result)
+        else:
+            from gnnx.cli import argumentation_report
+            from gnnx.experiments import argumentation
+
+            result = argumentation.evaluate(
+                **shared, models=models or (), train=train, seeds=seeds, timeout=timeout
+            )
+            render = partial(argumentation_report.render, result=result)
         if result.tracking_error:
             print(f"Warning: MLflow is missing this run. {result.tracking_error}")
-    from gnnx.cli.argumentation_report import render
-
-    show(as_json, result.to_json(), lambda console: render(console, result))
+    show(as_json, result.to_json(), render)
     if result.failed:
         raise typer.Exit(FAILED)
 
 
+def _refuse(options: Mapping[str, object], why: str) -> None:
+    with working():
+        for option, given in options.items():
+            if given:
+                raise InputError(f"{option}: {why}")
+
+
 def _expressivity(
-    aggregators: list[str],
-    assignments: list[str],
-    unused: list[str],
-    out: Path | None,
-    as_json: bool,
+    aggregators: list[str], assignments: list[str], out: Path | None, as_json: bool
 ) -> None:
     with working():
-        if unused:
-            raise InputError(
-                f"{unused[0]}: the expressivity suite reads no data and trains nothing."
-            )
         from gnnx.experiments import expressivity
         from gnnx.experiments.settings import assignment, read_settings
 

@@ -1,4 +1,4 @@
-"""The plots of a training and of a search, as SVG."""
+"""The plots of a training, of a search and of the TU suite, as SVG."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -87,6 +87,30 @@ def variant_curves(epochs: pl.DataFrame, metric: str, held_out: str, baseline: f
             if len(attentions) > 1:
                 axes.set_title(f"attention: {short(rows['attention'][0])}", size=9)
     _legend(figure, *panels.flat)
+    return figure
+
+
+@_as_svg
+def fits(curves: pl.DataFrame, cells: pl.DataFrame) -> Figure:
+    """The CPAN paper's Figure 1: a panel for each dataset, and a curve for each network."""
+    sets = cells.partition_by("dataset", maintain_order=True)
+    across = min(len(sets), 3)
+    down = -(-len(sets) // across)
+    figure = Figure(figsize=(min(WIDTH, 4.5 * across), 0.8 + 2.6 * down))
+    looks, panels = _looks(cells.drop_nulls("parameters")["model"]), list[Axes]()
+    for number, rows in enumerate(sets, 1):
+        panels.append(axes := figure.add_subplot(down, across, number))
+        for cell in rows.drop_nulls("train_accuracy").iter_rows(named=True):
+            if look := looks.get(cell["model"]):
+                curve = _curve(
+                    curves.filter(dataset=cell["dataset"], name=cell["name"]), "train_score"
+                )
+                _line(axes, curve, label=short(cell["model"]), **look)
+            elif cell["model"] == "WL kernel":
+                axes.axhline(cell["train_accuracy"], color=GREY, linestyle=":", label="WL kernel")
+        axes.set_title(short(rows["dataset"][0]), size=9)
+        _score_axis(axes, "accuracy", "training")
+    _legend(figure, *panels)
     return figure
 
 

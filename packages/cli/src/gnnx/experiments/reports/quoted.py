@@ -28,6 +28,7 @@ DGCNN   85.83±1.66 75.54±0.94 51.00±7.29 74.44±0.47 76.02±1.73 48.70±4.54
 GIN     89.40±5.60 76.20±2.80 -          82.70±1.70 92.40±2.50 57.50±1.50
 CapsGNN 86.67±6.88 76.28±3.63 54.67±5.67 78.35±1.55 -          52.88±1.48
 """
+_DEGREES = "original - - - - 76.51±11.27 43.71±9.05"
 
 
 class Quoted(NamedTuple):
@@ -37,6 +38,11 @@ class Quoted(NamedTuple):
 
 def cpan(dataset: str, aggregator: str, attention: str) -> Quoted | None:
     return _column(_CPAN, dataset).get(f"{attention} {aggregator}")
+
+
+def original_with_degrees(dataset: str) -> Quoted | None:
+    """From the paper's text, which does not name the attention."""
+    return _column(_DEGREES, dataset).get("original")
 
 
 def others(dataset: str) -> dict[str, Quoted]:

@@ -13,7 +13,7 @@ from jinja2 import Environment, StrictUndefined
 from gnnx.core.errors import InputError
 from gnnx.core.files import atomically, expanded
 from gnnx.experiments import folders
-from gnnx.experiments.reports import markup, runs, suites
+from gnnx.experiments.reports import markup, runs, suites, tu
 from gnnx.experiments.reports.sections import Plot, Section, Table
 from gnnx.experiments.tables import write_table
 
@@ -24,6 +24,7 @@ _SECTIONS = {
     "tune": runs.tune_section,
     "argumentation": suites.argumentation_section,
     "expressivity": suites.expressivity_section,
+    "tu": tu.tu_section,
 }
 # What reading a file of another shape than its format promises can raise.
 _DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
@@ -84,16 +85,27 @@ def report(*given: str | Path, out: str | Path | None = None) -> Report:
 
     written = Report(out / PAGE, [], [], notes)
     for prefix, section in zip(prefixes, ordered, strict=True):
-        for part in section.parts:
-            if isinstance(part, Table):
-                written.tables.extend(_write_table(part, out / "tables" / f"{prefix}{part.name}"))
-            else:
-                written.plots.append(out / "plots" / f"{prefix}{part.name}.{part.kind}")
-                with atomically(written.plots[-1]) as partial:
-                    partial.write_bytes(part.image)
+        tables, plots = write_parts(section.parts, out, prefix)
+        written.tables.extend(tables)
+        written.plots.extend(plots)
     folders.write_text(out / "report.md", markup.markdown_page(ordered))
     folders.write_text(written.page, _page(ordered, notes))
     return written
+
+
+def write_parts(
+    parts: Sequence[Table | Plot], out: Path, prefix: str = ""
+) -> tuple[list[Path], list[Path]]:
+    """Return the tables' files and the plots'."""
+    tables, plots = [], []
+    for part in parts:
+        if isinstance(part, Table):
+            tables += _write_table(part, out / "tables" / f"{prefix}{part.name}")
+        else:
+            plots.append(out / "plots" / f"{prefix}{part.name}.{part.kind}")
+            with atomically(plots[-1]) as partial:
+                partial.write_bytes(part.image)
+    return tables, plots
 
 
 def _unfinished(folder: Path) -> str | None:

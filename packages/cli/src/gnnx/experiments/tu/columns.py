@@ -13,6 +13,7 @@ from gnnx.core.cpan.job import GraphJob
 from gnnx.core.data import Dataset, Graphs
 from gnnx.core.errors import InputError
 from gnnx.core.jobs import plan
+from gnnx.core.run import GraphRun
 from gnnx.datasets.lookup import find_data
 from gnnx.experiments.inputs import with_data
 from gnnx.experiments.settings import nested, read_settings
@@ -20,6 +21,7 @@ from gnnx.experiments.tu.budgets import MANY_NODES, Budget, Length
 from gnnx.experiments.tu.rows import TUNED, Row
 
 PAPERS_SETS = ("MUTAG", "PROTEINS", "ENZYMES", "NCI1", "REDDIT-BINARY", "REDDIT-MULTI-5K")
+FEWEST_SAMPLED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,11 @@ class Column:
     @property
     def name(self) -> str:
         return self.dataset.name
+
+    @cached_property
+    def typed(self) -> GraphRun:
+        """The settings as they were given, validated."""
+        return self.job(TUNED.settings(self.settings, self.rows)).run
 
     @cached_property
     def reference(self) -> GraphJob:
@@ -71,14 +78,16 @@ def _column(source: Any, given: Mapping[str, Any], budget: Budget, rows: Sequenc
     length, sampled_from = budget.length(graphs), None
     if dataset.splits is None:
         if budget.sample and graphs.node_offsets[-1] > MANY_NODES:
-            dataset, sampled_from = replace(dataset, data=_sample(graphs, budget.sample)), len(graphs)
+            dataset, sampled_from = (
+                replace(dataset, data=_sample(graphs, budget.sample)),
+                len(graphs),
+            )
         elif "folds" not in settings and (splits := _published_splits(dataset.name)):
             settings, dataset = with_data({**settings, "dataset": dataset, "splits": splits})
     settings = nested(settings)
     column = Column(dataset, settings, length, rows, sampled_from)
-    typed = column.job(TUNED.settings(settings, rows)).run
-    length = length.replaced({key: value for key, value in typed if key in settings and value})
-    return replace(column, length=length)
+    changed = {key: value for key, value in column.typed if key in settings and value}
+    return replace(column, length=length.replaced(changed))
 
 
 def _published_splits(name: str) -> str | None:
@@ -92,5 +101,5 @@ def _sample(graphs: Graphs, nodes: int) -> Graphs:
     """The same share of every class, and the same graphs whatever the seed."""
     shuffled = np.random.default_rng(0).permutation(len(graphs))
     by_class = shuffled[np.argsort(graphs.targets[shuffled], kind="stable")]
-    step = min(int(graphs.node_offsets[-1]) // nodes, max(1, len(graphs) // 200))
+    step = min(int(graphs.node_offsets[-1]) // nodes, max(1, len(graphs) // FEWEST_SAMPLED))
     return graphs.select(np.sort(by_class[::step]))

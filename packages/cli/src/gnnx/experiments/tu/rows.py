@@ -33,7 +33,11 @@ class Row:
 
     def settings(self, shared: Mapping[str, Any], rivals: Sequence["Row"]) -> dict[str, Any]:
         others = [plugin for rival in rivals for plugin in rival.plugins]
-        own = {"aggregator": self.aggregator, "attention": self.attention, "features": self.features}
+        own = {
+            "aggregator": self.aggregator,
+            "attention": self.attention,
+            "features": self.features,
+        }
         options = own_options(shared.get("options", {}), self.plugins, others)
         return {**shared, **{key: value for key, value in own.items() if value}, "options": options}
 

@@ -45,7 +45,7 @@ class Work:
 
 class Study:
     def __init__(self, column: Column, protocols: Sequence[str], nests_all: bool) -> None:
-        self.column = column
+        self.column, self.protocols = column, protocols
         free = {key: values for key, values in GRID.items() if key not in column.settings}
         self.candidates = [dict(zip(free, point, strict=True)) for point in product(*free.values())]
         self.cells = [

@@ -1,7 +1,8 @@
 """Training the studies' trials through Ray, one dataset after another."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from time import perf_counter
 
 from gnnx.core.data import Split
@@ -27,22 +28,21 @@ def placement_of(study: Study) -> Placement:
     return place(trials, folds, device=run.device, threads=run.threads)
 
 
-def train_all(studies: Sequence[Study], on_record: OnRecord, progress: bool) -> None:
+def train_all(
+    placements: Mapping[Study, Placement], on_record: OnRecord, out: Path, progress: bool
+) -> None:
     """The bar counts expected microseconds, so that it knows which sets are large."""
-    left = {study: epochs for study in studies if (epochs := study.epochs_left())}
+    left = {study: epochs for study in placements if (epochs := study.epochs_left())}
     costs = {study: round(1e6 * _seconds_per_epoch(study.column)) for study in left}
-    placements = {study: placement_of(study) for study in left}
-    total = sum(left[study] * costs[study] for study in left)
-    with displayed("Training", total, shown=progress) as display:
-        seconds = {
-            study: SECONDS_TO_START_RAY + left[study] * costs[study] / 1e6 / placement.workers
-            for study, placement in placements.items()
-        }
+    work = {study: left[study] * costs[study] for study in left}
+    seconds = {s: SECONDS_TO_START_RAY + work[s] / 1e6 / placements[s].workers for s in left}
+    with displayed("Training", sum(work.values()), shown=progress) as display:
         if left:
             each = ", ".join(f"{s.column.name} {duration(t)}" for s, t in seconds.items())
             display.say(f"Training should take about {duration(sum(seconds.values()))}: {each}.")
-        for study, placement in placements.items():
-            _Training(study, costs[study], display, on_record).run(placement)
+            display.say(f"Results go to {out}")
+        for study in left:
+            _Training(study, costs[study], display, on_record).run(placements[study])
 
 
 def duration(seconds: float) -> str:
