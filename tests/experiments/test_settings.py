@@ -1,8 +1,12 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gnnx.core.errors import InputError
+from gnnx.experiments import yaml_files
+from gnnx.experiments.ranges import read_range
 from gnnx.experiments.settings import PACKAGED, assignment, read_settings
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -57,8 +61,16 @@ def bomb(link):
         ("a: &a [*a]\n", "nested more than"),
         ("a: " + "[" * 5000, "nested more than"),
         ("#" * 300_000, "longer than"),
+        ("<<: {epochs: 2}\nlr: 1\nlr: 3\n", 'line 3: found duplicate key "lr"'),
+        ("lr:0.1\nepochs: 3\n", "line 1: expected `key: value`, with a colon and then a space"),
+        ("epochs: 3\nlr = 0.1\n", "line 2: expected `key: value`"),
+        ("epochs: 3\n  lr: 0.1\n", "line 2: this line is indented too far"),
+        ('dataset: "C:\\data"', "line 1: a backslash is special"),
+        ("lr: {uniform: [0,01]}", "line 1: a comma stands within a number"),
+        ("lr: !!bool x", "is not YAML"),
+        ("lr: 0x" + "f" * 5000, "line 1: a number has more than"),
     ],
-    ids=range(15),
+    ids=lambda value: repr(value[:20]),
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=r"space\.yaml") as caught:
@@ -91,7 +103,7 @@ def test_a_malformed_set_is_refused(text):
         assignment(text)
 
 
-@pytest.mark.parametrize("name", ["cpan.yaml", "agnn.yaml"])
+@pytest.mark.parametrize("name", ["cpan.yaml", "wide.yaml", "agnn.yaml"])
 def test_the_packaged_spaces_are_those_of_the_checkout(name, tmp_path, monkeypatch):
     assert (PACKAGED / name).read_text() == (ROOT / name).read_text()
     monkeypatch.chdir(tmp_path)
@@ -100,3 +112,28 @@ def test_the_packaged_spaces_are_those_of_the_checkout(name, tmp_path, monkeypat
         read_settings(Path("elsewhere", name))
     Path(name).write_text("lr: 1")
     assert read_settings(name).values == {"lr": 1}
+
+
+@pytest.mark.parametrize("name", ["007", "1.10", "1e3", "2024-01-05", "true"])
+def test_a_path_that_looks_like_a_number_stays_as_written(tmp_path, name):
+    assert read(tmp_path, f"Dataset: {name}\nsplits: null") == {"dataset": name, "splits": None}
+
+
+@given(
+    st.floats(allow_nan=False, allow_infinity=False), st.sampled_from(["", "e", "E", ".0e", "g"])
+)
+def test_a_number_reads_as_python_reads_it(number, style):
+    text = format(number, style)
+    for typed in text, text.replace("e+", "e").replace("e-0", "e-"):
+        assert assignment(f"lr={typed}")[1] == float(typed)
+
+
+@given(st.text() | st.sampled_from(["007", "1e3", "2024-01-05", "=", "null", "a: b", "~"]))
+def test_a_written_run_reads_back(text):
+    run = {"dataset": text, "options": {"x": text}}
+    assert yaml_files.parse(yaml_files.dump(run), "run")[0] == run
+
+
+def test_a_range_from_python_is_refused_before_it_is_listed():
+    with pytest.raises(InputError, match="more than the limit of 50,000 values"):
+        read_range("hidden", {"grid": range(10**9)})

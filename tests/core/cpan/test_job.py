@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from gnnx.core.arrays import spans
 from gnnx.core.cpan import job as job_module
 from gnnx.core.cpan.batches import Batcher, SymbolicBatch
 from gnnx.core.cpan.classifier import colour_for, load_classifier
@@ -198,3 +199,27 @@ def test_original_gives_all_equal_nodes_the_same_state(unlabelled, tmp_path, att
         traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring.merged).cut(chosen))
         assert (traced == traced[0]).all()
         assert (states == states[0]).all()
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_standardising_equals_training_on_attributes_scaled_by_the_training_graphs(
+    dataset, tmp_path, stacked
+):
+    graphs, settings = dataset.data, {"epochs": 1, "dropout": 0, "aggregator": "mean", "lr": 1e-4}
+    raw = graphs.node_attributes * np.float32([1e4, 1e-3, 0]) + np.float32([0, 0.01, 7])
+    given = replace(graphs, node_attributes=raw)
+    job = plan({**settings, "features": "standardised"}, replace(dataset, data=given))
+    rows = []
+    if stacked:
+        job.train_stacked(job.folds, rows.append, tmp_path, "cpu")
+    else:
+        rows = job.train(job.folds, models=tmp_path)
+    for fold, row in zip(job.folds, rows, strict=True):
+        trained_on = raw[spans(graphs.node_offsets, fold.split.train)]
+        scaled = (raw - trained_on.mean(0)) / (trained_on.std(0) + np.float32([0, 0, 1]))
+        by_hand = replace(dataset, data=replace(graphs, node_attributes=scaled))
+        [expected] = plan({**settings, "features": "both"}, by_hand).train([fold])
+        assert row.train_loss == pytest.approx(expected.train_loss, rel=1e-3)
+        chances = load_classifier(tmp_path / fold.name).probabilities(given)
+        loss = -np.log(chances[fold.split.validation, graphs.targets[fold.split.validation]])
+        assert loss.mean() == pytest.approx(expected.validation_loss, rel=1e-3)

@@ -9,7 +9,7 @@ from gnnx.core import registry
 from gnnx.core.errors import unknown
 from gnnx.core.options import Typed, options_for
 
-Features = Literal["labels", "attributes", "both", "degree", "constant"]
+Features = Literal["labels", "attributes", "both", "standardised", "degree", "constant"]
 Protocol = Literal["nested", "paper"]
 
 MACHINE_KEYS = ("device", "threads")

@@ -53,6 +53,7 @@ def attention_weights(classifier: Classifier, graphs: Graphs) -> Weights:
         span = slice(offsets[start], offsets[stop])
         index, source = (torch.from_numpy(ends[span] - start).long() for ends in (centres, members))
         states = torch.from_numpy(encoding.encode(graphs, np.arange(start, stop)))
+        states = model.inputs(states)
         edges, counts = Edges(stop - start, index, source), torch.ones(stop - start)
         for layer, kept in zip(model.layers, parts, strict=True):
             hood = _Watched(edges, states)

@@ -12,6 +12,7 @@ from gnnx.core.run import Features
 
 MOST_ENTRIES = 2**30
 """The largest table of input features: 4 GB."""
+SIDE_BY_SIDE = ("both", "standardised")
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,8 @@ class Encoding:
 
 def encoding_of(graphs: Graphs, features: Features) -> Encoding:
     check_features(graphs, features)
-    labels = graphs.node_labels if features in ("labels", "both") else None
-    attributes = graphs.node_attributes if features in ("attributes", "both") else None
+    labels = graphs.node_labels if features in ("labels", *SIDE_BY_SIDE) else None
+    attributes = graphs.node_attributes if features in ("attributes", *SIDE_BY_SIDE) else None
     return Encoding(
         features,
         () if labels is None else tuple(tuple(np.unique(column).tolist()) for column in labels.T),
@@ -107,6 +108,7 @@ def available_features(graphs: Graphs) -> list[Features]:
         "labels": labels,
         "attributes": attributes,
         "both": labels and attributes,
+        "standardised": attributes,
         "constant": True,
         "degree": True,
     }
@@ -116,8 +118,9 @@ def available_features(graphs: Graphs) -> list[Features]:
 def check_features(graphs: Graphs, features: Features) -> None:
     choices = available_features(graphs)
     if features not in choices:
-        missing = "labels" if graphs.node_labels is None and features != "attributes" else None
+        unlabelled = graphs.node_labels is None and features in ("labels", "both")
         raise InputError(
-            f"features={features}: these graphs have no node {missing or 'attributes'}. "
+            f"features={features}: these graphs have no node "
+            f"{'labels' if unlabelled else 'attributes'}. "
             f"Choices: {', '.join(choices)}."
         )

@@ -17,7 +17,7 @@ from gnnx.core.cpan.features import available_features, check_features, encoding
 from gnnx.core.cpan.folds import draw_folds
 from gnnx.core.cpan.history import History
 from gnnx.core.cpan.learners import Learner, TracedLearner
-from gnnx.core.cpan.network import CPAN
+from gnnx.core.cpan.network import CPAN, Standardise
 from gnnx.core.cpan.stacked import Resident, StackedLearner
 from gnnx.core.cpan.trainer import seed_of, train_epochs
 from gnnx.core.data import Graphs, Split
@@ -157,7 +157,11 @@ class GraphJob:
 
     def _build(self, blueprint: Blueprint, fold: Fold) -> CPAN:
         torch.manual_seed(seed_of(self.run, fold))
-        return blueprint.build()
+        network, graphs = blueprint.build(), self.graphs
+        if isinstance(network.inputs, Standardise) and graphs.node_attributes is not None:
+            trained_on = graphs.node_attributes[spans(graphs.node_offsets, fold.split.train)]
+            network.inputs.fit(torch.from_numpy(trained_on))
+        return network
 
     def _fit(
         self,

@@ -27,6 +27,28 @@ class Batch(Protocol):
         """`[graphs, width]`, the sum or the mean over each graph's nodes."""
 
 
+class Standardise(nn.Module):
+    """Gives the last columns, which are the attributes, zero mean and unit variance."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    def fit(self, attributes: Tensor) -> None:
+        """`[nodes, columns]`, of the training graphs alone. A constant column is only shifted."""
+        if len(attributes):
+            spread, mean = torch.std_mean(attributes.double(), 0, correction=0)
+            self.mean[-len(mean) :] = mean
+            self.spread[-len(mean) :] = spread.where(spread > 0, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.spread
+
+
 class Layer(nn.Module):
     """Eqs. 10 to 14: an aggregator, then the two-layer MLP f."""
 
@@ -49,6 +71,7 @@ class CPAN(nn.Module):
         context = Context(degrees=degrees, attention=run.attention, options=run.options)
         self.widths = widths = [width] + [run.hidden] * run.layers
         self.mean = run.readout == "mean"
+        self.inputs = Standardise(width) if run.features == "standardised" else nn.Identity()
         self.layers = nn.ModuleList(Layer(run, width, context) for width in widths[:-1])
         self.classifier = nn.Sequential(
             nn.Linear(sum(widths), run.hidden),
@@ -59,7 +82,7 @@ class CPAN(nn.Module):
 
     def embed(self, batch: Batch) -> Tensor:
         """Eq. 15: the readouts of all depths, side by side."""
-        states = batch.features
+        states = self.inputs(batch.features)
         readouts = [batch.readout(0, states, self.mean)]
         for depth, layer in enumerate(self.layers, 1):
             states = layer(batch, depth, states)
