@@ -102,6 +102,8 @@ def test_frameworks_without_arguments_or_attacks_are_valid(read, extension, text
         ("apx", "arg(a).\natt(a,a).\n\natt(a,B).", "line 4: the argument 'B' is not declared"),
         ("apx", b"arg(a).\narg(\xe9).", "line 2: not UTF-8"),
         ("apx", "p af 1\n", "line 1: expected arg"),
+        ("apx", "arg(a).\n/ att(a,a).", "line 2: expected"),
+        ("apx", 'arg(a).\n#include "attacks.apx".', "line 2: expected"),
         ("tgf", "a\n#\na b\n", "line 3: the argument 'b' is not declared"),
         ("tgf", "a\n#\na\n", "line 3: expected an attacker and its target"),
         ("tgf", "a\nb\na b\n", "line 3: expected a line with only '#'"),
@@ -170,6 +172,39 @@ def test_a_damaged_file_gives_a_sound_framework_or_an_error(read, extension, at,
         names, attacks = read(extension, text[:at] + added + text[at + cut :])
         assert len(set(names)) == len(names)
         assert all(0 <= end < len(names) for attack in attacks for end in attack)
+
+
+@given(st.data())
+def test_any_framework_reads_right_in_any_layout(read, data):
+    names = data.draw(st.lists(st.text("ab1_-é", min_size=1), min_size=1, max_size=4, unique=True))
+    attacks = data.draw(st.lists(st.tuples(*[st.sampled_from(names)] * 2), max_size=5))
+    random = data.draw(st.randoms(use_true_random=False))
+
+    def laid_out(rows, gaps, ends):
+        return "".join(random.choice(gaps).join(row) + random.choice(ends) for row in rows)
+
+    def spelled(name):
+        return random.choice(["{}", '"{}"', "'{}'"]).format(name)
+
+    facts = [["arg", "(", spelled(name), ")", "."] for name in names]
+    facts += [["att", "(", spelled(a), ",", spelled(b), ")", "."] for a, b in attacks]
+    random.shuffle(facts)
+    comments = ["% arg(z).\n", "// arg(z).\r", "%*\narg(z).*%", "/* arg(z). */"]
+    gaps, ends = [" ", "\t", "  "], ["\n", "\r\n", " \n\n\t"]
+    numbers = {name: str(number) for number, name in enumerate(names, 1)}
+    numbered = [["p", "af", str(len(names))], *([numbers[a], numbers[b]] for a, b in attacks)]
+    texts = {
+        "apx": laid_out(facts, ["", *gaps, *ends], ["", *ends, *comments]),
+        "tgf": laid_out([[name] for name in names], gaps, [*ends, " its label\n"])
+        + laid_out([["#"]], gaps, ends)
+        + laid_out(attacks, gaps, [*ends, " a label\n"]),
+        "af": laid_out(numbered, gaps, [*ends, " # 1 1\n"]),
+    }
+    for extension, text in texts.items():
+        found, pairs = read(extension, text)
+        found = names if extension == "af" and len(found) == len(names) else found
+        assert sorted(found) == sorted(names)
+        assert {(found[a], found[b]) for a, b in pairs} == set(attacks)
 
 
 def test_the_package_imports_nothing_heavy():

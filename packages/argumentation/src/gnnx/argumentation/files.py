@@ -16,6 +16,8 @@ FORMATS: dict[str, Format] = {".apx": "apx", ".tgf": "tgf", ".af": "af", ".i23":
 PARSERS = {"apx": apx.parse, "tgf": tgf.parse, "af": paf.parse}
 WRITERS = {"apx": apx.lines, "tgf": tgf.lines, "af": paf.lines}
 MAX_BYTES = 2**30
+MAX_EXPANSION = 250
+EXPANSION_FLOOR = 32 << 20
 # Signs of UTF-16, or of files joined together. They would become invisible parts of names.
 NEVER_IN_TEXT = "\0\ufeff"
 
@@ -72,9 +74,15 @@ def _read_text(path: Path) -> str:
     with gzip.open(path) if _is_zipped(path) else path.open("rb") as file:
         # Seeking unpacks without keeping, so a gzip bomb is refused in constant memory.
         if file.seekable():
-            file.seek(MAX_BYTES)
+            limit = min(MAX_BYTES, max(EXPANSION_FLOOR, MAX_EXPANSION * path.stat().st_size))
+            file.seek(limit)
             if file.read(1):
-                raise FrameworkError(f"the text is larger than the limit of {MAX_BYTES:,} bytes")
+                raise FrameworkError(
+                    f"the text is larger than the limit of {MAX_BYTES:,} bytes"
+                    if limit == MAX_BYTES
+                    else f"it unpacks to over the limit of {MAX_EXPANSION} times its size. "
+                    "If you trust it, unpack it first"
+                )
             file.seek(0)
         return TextIOWrapper(file, encoding="utf-8-sig").read()
 

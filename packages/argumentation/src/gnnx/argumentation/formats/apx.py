@@ -15,11 +15,13 @@ from gnnx.argumentation.framework import Framework, FrameworkError
 BARE = r"""(?!')(?:[^\s(),"%;.]++|\.(?!\.))++"""
 NAME = rf"""\s*+({BARE}|"[^"\n]++"|'[^'\n]++')\s*+"""
 # Comments are those of clingo and of Prolog. A line that opens with `%**` is a banner.
+# clingo's `#include` is no comment: the facts of the other file would be missing.
 FACT = re.compile(
     rf"""\s*+(?:
         att\s*+\({NAME},{NAME}\)\s*+\.
       | arg\s*+\({NAME}\)\s*+\.
-      | %\*(?!\*)(?s:.*?)\*% | /\*(?s:.*?)\*/ | (?!%\*(?!\*)|/\*)[%/\#].*+ | \Z
+      | %\*(?!\*)(?s:.*?)\*% | /\*(?s:.*?)\*/
+      | (?: %(?!\*(?!\*)) | // | \#(?!include\s*+") ).*+ | \Z
       | (\S)
     )""",
     re.VERBOSE | re.IGNORECASE,
