@@ -1,7 +1,10 @@
+import gzip
 import os
 import re
+import tarfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from random import Random
 from threading import Thread
 
 import pytest
@@ -137,6 +140,32 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(write_tu, site, sp
         load_dataset("MUTAG")
     assert f"by hand and save it as {cache_folder() / 'tu' / 'MUTAG.zip'}" in str(refusal.value)
     assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda archive: archive[:-5000], "cut or damaged"),
+        (lambda archive: archive[:-1], "cut or damaged"),
+        (lambda archive: gzip.compress(b"<html>"), "not a tar archive"),
+        (lambda archive: b"<html>", "a web page"),
+    ],
+)
+def test_a_bad_iccma_archive_of_no_stated_length_never_enters_the_cache(site, spoil, cause):
+    Path("f.apx").write_text(f"% {Random(0).randbytes(100_000).hex()}")
+    with tarfile.open("upstream", "w:gz") as archive:
+        archive.add("f.apx")
+    site.answer = answer(spoil(Path("upstream").read_bytes()))
+    with pytest.raises(InputError, match=f"{cause}.*by hand and save it as"):
+        load_dataset("iccma17")
+    assert not [path for path in cache_folder().rglob("*") if path.is_file()]
+
+
+def test_a_password_in_the_mirror_is_not_shown(monkeypatch, site):
+    monkeypatch.setenv("GNNX_MIRROR", f"http://me:sesame@127.0.0.1:{site.server_port}")
+    with pytest.raises(InputError, match="GNNX_MIRROR cannot hold") as refusal:
+        load_dataset("MUTAG")
+    assert "sesame" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("typed", ["data/debates", "Debates", "data/debates/one.apx"])

@@ -305,3 +305,9 @@ def test_a_small_set_loads_without_heavy_imports(write_tu):
     command = [sys.executable, "-c", script, write_tu()]
     modules = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "torch_geometric", "numba", "polars", "scipy"} & set(modules)
+
+
+@pytest.mark.parametrize("number", ["1,05", "-0,5"])
+def test_a_decimal_comma_that_cannot_be_two_columns_is_refused(write_tu, number):
+    with pytest.raises(InputError, match=r"attributes.txt, line 7: .*comma within a number"):
+        load_dataset(write_tu(node_attributes="1,5\n" * 6 + number))

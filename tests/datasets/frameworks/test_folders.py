@@ -40,7 +40,8 @@ def test_a_folder_is_read_recursively_and_labelled_exactly(mine):
     )
     dataset = load_dataset(path)
     data = dataset.data
-    assert (dataset.name, dataset.notes, set(data.accepted)) == ("mine", (), set(TASKS))
+    assert (dataset.name, set(data.accepted)) == ("mine", set(TASKS))
+    assert dataset.notes == ("Frameworks without arguments are kept (1, such as empty).",)
     assert (data.names, data.families) == (("empty", "f", "road/g.v1"), ("mine", "mine", "road"))
     assert data.accepted["DS-PR"].tolist() == [0, 0, 0, 1, 1, 0]
     figures = describe(dataset)

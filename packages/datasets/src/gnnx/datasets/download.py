@@ -1,6 +1,7 @@
 """Downloads that end in a whole, checked file or in no file."""
 
 import os
+import re
 from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
@@ -26,6 +27,8 @@ def download(url: str, target: Path, check: Callable[[Path], object]) -> Path:
     """
     if mirror := os.environ.get("GNNX_MIRROR"):
         url = f"{mirror.rstrip('/')}/{quote(target.name)}"
+        if re.match(r"https?://[^/]*@", url, re.IGNORECASE):  # the errors below would show it
+            raise InputError("GNNX_MIRROR cannot hold a user's name or a password.")
     try:
         with atomically(target) as partial:
             _fetch(url, partial, target.name)

@@ -9,7 +9,7 @@ from typing import Any
 from gnnx.core import registry
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
-from gnnx.core.files import expanded
+from gnnx.core.files import expanded, folded
 from gnnx.datasets.cache import cache_folder
 from gnnx.datasets.tu import catalogue
 from gnnx.datasets.tu.files import check_archive, holds_tu, set_name, walk
@@ -57,8 +57,8 @@ def find_data(*names: str) -> Iterator[Path]:
 
     They come in the order of the variable, and within a folder the shallowest first.
     """
-    wanted = {name.casefold() for name in names}
-    return (path for path in _data_paths() if path.name.casefold() in wanted)
+    wanted = set(map(folded, names))
+    return (path for path in _data_paths() if folded(path.name) in wanted)
 
 
 def _data_paths() -> Iterator[Path]:
@@ -89,8 +89,8 @@ def _load_path(path: Path, solving: Mapping[str, Any]) -> Dataset:
 
 
 def _load_named(name: str, solving: Mapping[str, Any]) -> Dataset:
-    key = name.casefold()
-    if key in map(str.casefold, registry.names("dataset")):
+    key = folded(name)
+    if key in map(folded, registry.names("dataset")):
         dataset = registry.load("dataset", name)()
         if not isinstance(dataset, Dataset):
             got = type(dataset).__name__
@@ -102,7 +102,7 @@ def _load_named(name: str, solving: Mapping[str, Any]) -> Dataset:
         for path in paths:
             if (offered := _name_of(path)) is None:
                 continue
-            if offered.casefold() == key and _holds_data(path):
+            if folded(offered) == key and _holds_data(path):
                 return _load_path(path, solving)
             known.append(offered)
     for published in catalogue.NAMES:
@@ -112,7 +112,7 @@ def _load_named(name: str, solving: Mapping[str, Any]) -> Dataset:
         raise InputError(f"{name} has continuous targets, and gnnx does not do regression.")
     if Path(name).exists() or Path(name).suffix:
         return _load_path(Path(name), solving)
-    raise _unknown(name, [other for other in known if other.casefold() != key])
+    raise _unknown(name, [other for other in known if folded(other) != key])
 
 
 def _download(name: str, folder: Path) -> Dataset:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from gnnx.argumentation import TASKS, Framework, FrameworkError, Task, read_fram
 from gnnx.argumentation.files import FORMATS, format_of, stem_of
 from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError
+from gnnx.core.files import as_text
 from gnnx.datasets.frameworks.label_files import SUFFIX, labels_path, read_labels
 from gnnx.datasets.frameworks.labelled import Instance, label, pack, unsolved_notes
 from gnnx.datasets.frameworks.parallel import counted, in_parallel
@@ -20,6 +22,7 @@ from gnnx.datasets.frameworks.store import cached
 from gnnx.datasets.tu.files import walk
 
 TIMEOUT = 10.0
+MAX_ARGUMENTS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,15 @@ def load_frameworks(
             f"solved-{key}", lambda: pack(label(instances, tasks, timeout, name), present)
         )
         data = replace(data, accepted=solved.accepted)
-    return Dataset(name, data, notes=unsolved_notes(data))
+    notes = unsolved_notes(data)
+    if empty := [each.name for each in instances if not each.framework.size]:
+        notes += (f"Frameworks without arguments are kept ({len(empty):,}, such as {empty[0]}).",)
+    return Dataset(name, data, notes=notes)
 
 
 def name_of(path: Path) -> str:
-    return Path(os.path.abspath(path)).name if path.is_dir() else stem_of(path)  # noqa: PTH100
+    absolute = Path(os.path.abspath(path))  # noqa: PTH100
+    return as_text(absolute.name if path.is_dir() else stem_of(path))
 
 
 def sources_in(path: Path) -> list[Source]:
@@ -73,7 +80,7 @@ def sources_in(path: Path) -> list[Source]:
     root = path if path.is_dir() else path.parent
     entries = list(walk(root) if path.is_dir() else walk(root, depth=1))
     labels = {
-        (entry.parent, entry.name[: -len(SUFFIX)]): entry
+        (entry.parent, normalize("NFC", entry.name[: -len(SUFFIX)])): entry
         for entry in entries
         if entry.name.lower().endswith(SUFFIX)
     }
@@ -84,17 +91,24 @@ def sources_in(path: Path) -> list[Source]:
         raise InputError(f"{path} holds no frameworks ({', '.join(FORMATS)}, plain or .gz).")
     return [
         Source(
-            (folder.relative_to(root) / stem).as_posix(),
-            folder.relative_to(root).as_posix() if folder != root else name_of(root),
+            as_text((folder.relative_to(root) / stem).as_posix()),
+            as_text(folder.relative_to(root).as_posix()) if folder != root else name_of(root),
             tuple(twins),
-            labels.get((folder, stem), labels_path(twins[0])),
+            labels.get((folder, normalize("NFC", stem)), labels_path(twins[0])),
         )
         for (folder, stem), twins in files.items()
     ]
 
 
 def read_all(sources: Sequence[Source]) -> list[Instance]:
-    return list(counted(in_parallel(read_source, sources), "Reading", len(sources)))
+    instances = list(counted(in_parallel(read_source, sources), "Reading", len(sources)))
+    # A `p af` header declares millions of arguments in a few bytes, which take memory only later.
+    if (total := sum(each.framework.size for each in instances)) > MAX_ARGUMENTS:
+        raise InputError(
+            f"{sources[0].files[0]} and the frameworks with it have {total:,} arguments; "
+            f"the limit for a dataset is {MAX_ARGUMENTS:,}."
+        )
+    return instances
 
 
 def read_source(source: Source) -> Instance:
@@ -131,4 +145,5 @@ def _same(one: Framework, other: Framework) -> bool:
 
 
 def _is_framework_file(path: Path) -> bool:
-    return format_of(path) is not None and not path.is_dir()
+    """A broken link passes, so that it is reported. A pipe would be waited on for ever."""
+    return format_of(path) is not None and (path.is_file() or not path.exists())

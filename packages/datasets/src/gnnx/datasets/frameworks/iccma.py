@@ -63,6 +63,14 @@ def fetch_iccma17() -> Path:
 
 
 def _check(archive: Path) -> None:
+    """Read to the end: a server that states no length may have stopped anywhere."""
+    try:
+        with gzip.open(archive) as stream:
+            stream.seek(MAX_UNPACKED_BYTES)
+            if stream.read(1):
+                raise InputError("it unpacks to far more than the ICCMA 2017 set")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"it is cut or damaged ({error})") from None
     if not tarfile.is_tarfile(archive):
         raise InputError("it is not a tar archive")
 

@@ -4,6 +4,7 @@ import json
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gnnx.argumentation import TASKS, Framework
 from gnnx.argumentation.files import stem_of
 from gnnx.argumentation.formats.faults import quoted
 from gnnx.core.errors import InputError, unknown
-from gnnx.core.files import atomically
+from gnnx.core.files import atomically, plain_file
 from gnnx.datasets.frameworks.labelled import Answers
 
 FORMAT_VERSION = 1
@@ -37,6 +38,10 @@ def read_labels(path: Path, framework: Framework) -> Answers:
             if isinstance(value, list | dict):
                 raise InputError(f"{path}: {unknown('task', key, TASKS)}")
     position = {name: number for number, name in enumerate(framework.names)}
+    # An accent is one character or two, by the program that saved it. An exact match goes first.
+    for name, number in [entry for entry in position.items() if not entry[0].isascii()]:
+        position.setdefault(normalize("NFC", name), number)
+        position.setdefault(normalize("NFD", name), number)
     answers = {}
     for task in TASKS:
         names = entries.get(task)
@@ -63,7 +68,7 @@ def add_labels(path: Path, framework: Framework, answers: Answers) -> None:
         document[task] = [framework.names[i] for i in np.flatnonzero(accepted).tolist()]
     with atomically(path) as partial:
         text = json.dumps({"format_version": FORMAT_VERSION, **document}, ensure_ascii=False)
-        partial.write_text(text + "\n", encoding="utf-8")
+        partial.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
 def _hash_of(framework: Framework) -> str:
@@ -77,9 +82,12 @@ def _hash_of(framework: Framework) -> str:
 
 def _read_document(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"larger than the limit of {MAX_BYTES:,} bytes")
-        document = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        content = plain_file(path, MAX_BYTES).read_bytes()
+        document = json.loads(content, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not JSON. {error.msg}.") from None
     except (OSError, ValueError, RecursionError) as error:

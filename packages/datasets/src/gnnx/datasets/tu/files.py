@@ -12,6 +12,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from gnnx.core.errors import InputError
+from gnnx.core.files import as_text, folded
 
 MAX_FILE_BYTES = 4 << 30
 MAX_EXPANSION = 250
@@ -156,14 +157,15 @@ def _choose(path: Path, members: list[Member], wanted: str) -> SetFiles:
     twice: dict[int, list[Member]] = defaultdict(list)
     for member in members:
         if match := _FILE_NAME.fullmatch(member.path.name):
-            key = (member.path.parent, match["set"].casefold())
-            files = sets.setdefault(key, SetFiles(match["set"], {}))
+            key = (member.path.parent, folded(match["set"]))
+            files = sets.setdefault(key, SetFiles(as_text(match["set"]), {}))
             if files.parts.setdefault(match["part"].lower(), member) is not member:
                 twice[id(files)].append(member)
     found = list(sets.values())
     if not found:
-        raise InputError(f"{path} holds no TU dataset: no file is called NAME_A.txt.")
-    found = [files for files in found if files.name.casefold() == wanted.casefold()] or found
+        hint = " If it holds frameworks, unpack it and give the folder." * path.is_file()
+        raise InputError(f"{path} holds no TU dataset: no file is called NAME_A.txt.{hint}")
+    found = [files for files in found if folded(files.name) == folded(as_text(wanted))] or found
     found = [files for files in found if "graph_indicator" in files.parts] or found
     if len(found) > 1:
         titles = ", ".join(str(next(iter(files.parts.values())).path) for files in found[:5])

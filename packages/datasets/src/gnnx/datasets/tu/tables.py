@@ -1,5 +1,6 @@
 """Text files of numbers, read a block at a time so that memory follows the result."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,8 @@ LARGE_FILE_BYTES = 8 << 20
 MAX_COLUMNS = 100_000
 MAX_WHOLE = 2**53
 _PADDING = ",; \t\xa0\x1a"
+# `1,5` may be two columns. Nobody writes two columns as `1,05` or `-0,5`.
+_DECIMAL_COMMA = re.compile(r"\s*+(?:-?(?:0|[1-9]\d*+),0\d++|-0,\d++)")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ def read_blocks(
                 block.refuse(values != np.rint(values), fraction)
                 block.refuse(np.abs(values) >= MAX_WHOLE, "{} is too large")
                 block = Block(member, offset, text, values.astype(np.int64))
+            elif columns == 2:
+                for row in filter(_DECIMAL_COMMA.fullmatch, rows):
+                    problem = f"{row[:60]!r} has a comma within a number. Decimals take a point"
+                    raise block.error(rows.index(row), problem)
             yield block
 
 
