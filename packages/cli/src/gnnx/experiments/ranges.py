@@ -11,6 +11,7 @@ from gnnx.core.errors import InputError, unknown
 
 Kind = Literal["grid", "choice", "uniform", "loguniform", "integer"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+MOST_ALTERNATIVES = 50_000
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def read_range(key: str, value: Any) -> Range | None:
     kind = re.sub(r"[-_ ]", "", str(written).lower())
     if kind not in KINDS:
         raise InputError(f"{key}: {unknown('kind of range', str(written), KINDS)}")
+    if isinstance(values, list | tuple | range) and values[MOST_ALTERNATIVES:]:
+        raise InputError(f"{key}: {kind} has more than the limit of {MOST_ALTERNATIVES:,} values.")
     if fault := _fault(kind, values):
         raise InputError(f"{key}: {kind} {fault}, got {values!r}.")
     return Range(kind, tuple(values))

@@ -9,6 +9,7 @@ from typing import Any
 
 from gnnx.core import supplied
 from gnnx.core.errors import InputError
+from gnnx.core.files import expanded
 from gnnx.experiments import yaml_files
 
 PACKAGED = Path(__file__).with_name("spaces")
@@ -46,7 +47,7 @@ Source = Settings | Mapping[str, Any] | str | Path | None
 
 def read_settings(source: Source, overrides: Iterable[tuple[str, Any]] = ()) -> Settings:
     if isinstance(source, str | Path):
-        source = _read_file(Path(source))
+        source = _read_file(expanded(source))
     elif not isinstance(source, Settings):
         source = Settings(flat(source or {}))
     values, origins = dict(source.values), dict(source.origins)
@@ -146,7 +147,7 @@ def _read_file(path: Path) -> Settings:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    document, lines = yaml_files.parse(text, str(path))
+    document, lines = yaml_files.parse(text, str(path), lambda key: _spelled(key) in PATHS)
     if not isinstance(document, Mapping):
         raise InputError(f"{path} holds no settings: expected `key: value` lines.")
     origins = {_spelled(key): f"{path}, line {line}" for key, line in lines.items()}
