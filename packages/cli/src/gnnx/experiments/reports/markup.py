@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from unicodedata import normalize
 
 from gnnx.experiments.reports.sections import Section, Table
+
+ROWS_ON_A_PAGE = 36
 
 _LATEX = str.maketrans(
     {
@@ -18,6 +21,8 @@ _LATEX = str.maketrans(
         "[": "{[}",
         "*": "{*}",
         "]": "{]}",
+        '"': r"\texttt{\char34}",
+        "`": r"\textasciigrave{}",
         "±": r"$\pm$",
         "×": r"$\times$",
         "–": "--",
@@ -25,6 +30,8 @@ _LATEX = str.maketrans(
         "”": "''",
     }
 )
+# What pdfLaTeX sets without a package: ASCII and the Latin letters, less those listed first.
+_BEYOND_PDFLATEX = re.compile("[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ]|[^\0-ſ]")
 
 
 def markdown_page(sections: Sequence[Section]) -> str:
@@ -53,17 +60,26 @@ def latex_table(table: Table) -> str:
     header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in [table.columns, *table.rows])
     alignment = ("l" * table.labels).ljust(len(table.columns), "r")
     title = table.title if table.title.endswith("?") else f"{table.title}."
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_latex(title)} {_latex(table.caption)}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
+    caption = rf"\caption{{{_latex(title)} {_latex(table.caption)}}}"
+    # What does not fit on a float's page is lost, so a long table is split and a wide one shrunk.
+    floats = [
+        [
+            r"\begin{table}",
+            r"\centering",
+            *[r"\addtocounter{table}{-1}"] * bool(start),
+            rf"{caption}\smallskip",
+            rf"\sbox0{{\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *rows[start : start + ROWS_ON_A_PAGE]),
+            r"\bottomrule",
+            r"\end{tabular}}",
+            r"\providecommand\resizebox[3]{#3}",
+            r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
+            r"\end{table}",
+        ]
+        for start in range(0, len(rows) or 1, ROWS_ON_A_PAGE)
     ]
-    return "\n".join(lines) + "\n"
+    needs = r"% Needs \usepackage{booktabs}. With \usepackage{graphicx}, a wide table is shrunk."
+    return "\n".join([needs, "\n\\clearpage\n".join(map("\n".join, floats)), ""])
 
 
 def _markdown(text: str) -> str:
@@ -71,7 +87,12 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(_LATEX)
+    def for_any_engine(found: re.Match[str]) -> str:
+        """XeLaTeX and LuaLaTeX get the character. pdfLaTeX would stop at it, and gets its code."""
+        return rf"\ifdefined\Umathcode {found[0]}\else{{[}}U+{ord(found[0]):04X}{{]}}\fi{{}}"
+
+    unjoined = re.sub(r"([-'])(?=\1)", "\\1\0", normalize("NFC", _one_line(text)))
+    return _BEYOND_PDFLATEX.sub(for_any_engine, unjoined.translate(_LATEX).replace("\0", "{}"))
 
 
 def _one_line(text: str) -> str:
