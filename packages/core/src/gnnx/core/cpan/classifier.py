@@ -75,7 +75,7 @@ def load_classifier(folder: Path) -> Classifier:
     try:
         run = validated(GraphRun, card["run"])
         blueprint = TypeAdapter(Blueprint).validate_python({**card, "run": run})
-        if len(set(blueprint.classes)) < max(1, len(blueprint.classes)):
+        if len(set(map(str.encode, blueprint.classes))) < max(1, len(blueprint.classes)):
             raise InputError("Its card has no classes, or has one twice.")
         with Allowance(weights):
             model = blueprint.build()
