@@ -12,6 +12,7 @@ from gnnx.core.errors import InputError, unknown
 from gnnx.core.files import expanded
 from gnnx.core.jobs import Job
 from gnnx.core.run import MACHINE_KEYS, GraphRun
+from gnnx.core.solvernet.run import OUTPUTS, SolverRun
 from gnnx.core.supplied import source_hashes
 from gnnx.datasets import load_dataset, read_splits
 from gnnx.datasets.lookup import is_name
@@ -24,7 +25,7 @@ def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
     """Load the dataset and its splits. Paths become absolute, so that a run can be repeated."""
     values = dict(values)
     # Before the data, which may take minutes to fetch or generate.
-    keys = {*GraphRun.model_fields, *FrameworkRun.model_fields}
+    keys = {*GraphRun.model_fields, *SolverRun.model_fields}
     for key in nested(values):
         if key not in keys:
             raise unknown("key", key, keys)
@@ -34,8 +35,9 @@ def with_data(values: Mapping[str, Any]) -> tuple[dict[str, Any], Dataset]:
     else:
         given = given if isinstance(given, Path) else _text("dataset", given)
         task = str(values.get("task", FrameworkRun.model_fields["task"].default)).strip().upper()
-        # A folder of frameworks is solved for the run's task and for its baseline's, and no more.
-        dataset = load_dataset(given, tasks=[each for each in TASKS if each in (task, "DS-GR")])
+        # A folder of frameworks is solved for the run's tasks and for its baseline's, and no more.
+        needed = (task, "DS-GR", *(OUTPUTS if "network" in values else ()))
+        dataset = load_dataset(given, tasks=[each for each in TASKS if each in needed])
         values["dataset"] = str(given) if is_name(given) else _absolute(given)
     if values.get("splits") is not None:
         splits = read_splits(_text("splits", values["splits"]), len(dataset.data))

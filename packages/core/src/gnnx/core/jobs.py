@@ -90,6 +90,10 @@ def plan(settings: Mapping[str, Any], dataset: Dataset) -> Job:
         from gnnx.core.cpan.job import plan_graphs
 
         return plan_graphs(merged, dataset.data, dataset.splits)
+    if "network" in merged:
+        from gnnx.core.solvernet.job import plan_solver
+
+        return plan_solver(merged, dataset.data, dataset.splits)
     from gnnx.core.agnn.job import plan_frameworks
 
     return plan_frameworks(merged, dataset.data, dataset.splits)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from gnnx.core.agnn.edges import edges_of
-from gnnx.core.agnn.learner import Learner
+from gnnx.core.agnn.learner import Learner, Learns
 from gnnx.core.agnn.optimisers import learning_rate
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network, save_model
@@ -97,7 +97,7 @@ class FrameworkJob:
         validation, test = map(self.frameworks.select, (fold.split.validation, fold.split.test))
         degrees = tuple(edges_of(sample).size.bincount().tolist())
         self._reseed(fold, 0)
-        learner = Learner(build_network(run, degrees).to(device_of(run)), run)
+        learner = self._learner(degrees)
 
         rows: list[Epoch] = []
         kept: dict[str, torch.Tensor] = {}
@@ -147,8 +147,11 @@ class FrameworkJob:
             (folder / CHECKPOINT).unlink()
         return rows
 
+    def _learner(self, degrees: tuple[int, ...]) -> Learns:
+        return Learner(build_network(self.run, degrees).to(device_of(self.run)), self.run)
+
     def _train_epoch(
-        self, learner: Learner, fold: Fold, epoch: int, each: Map
+        self, learner: Learns, fold: Fold, epoch: int, each: Map
     ) -> tuple[float, float]:
         """Return the mean loss and the pooled MCC of the batches."""
         run, batches, rng = self.run, self._batches(fold, epoch), self._reseed(fold, epoch)

@@ -1,11 +1,11 @@
 """One network in training: a step on a batch, and a score on a set."""
 
 from math import ceil, log2
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gnnx.core.agnn.edges import edges_of, moved
@@ -30,10 +30,23 @@ class Lesson(NamedTuple):
     counts: Ints
 
 
+class Learns(Protocol):
+    """What a job asks of a network in training."""
+
+    optimisers: Optimisers
+
+    @property
+    def network(self) -> nn.Module: ...
+
+    def step(self, batch: Frameworks, steps: int, lr: float, each: Map) -> Lesson: ...
+
+    def score(self, frameworks: Frameworks, threads: int) -> tuple[float, float]: ...
+
+
 class Learner:
     def __init__(self, network: Network, run: FrameworkRun) -> None:
         self.network, self.run = network, run
-        self.optimisers = Optimisers(network, run)
+        self.optimisers = Optimisers(network, network.matrices(), run)
         self._in_shards = network.start.is_cpu and properties_of(network).pure
 
     def step(self, batch: Frameworks, steps: int, lr: float, each: Map = in_order) -> Lesson:

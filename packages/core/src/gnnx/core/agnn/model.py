@@ -30,6 +30,17 @@ class Network(nn.Module):
                 logits.append(layers.read(states))
         return torch.stack(logits)
 
+    def matrices(self) -> list[Tensor]:
+        """The weights that Muon takes."""
+        layers = self.layers
+        return [
+            layers.message.hidden.weight,
+            layers.message.output.weight,
+            layers.cell.weight_ih,
+            layers.cell.weight_hh,
+            layers.readout.hidden.weight,
+        ]
+
     def fastest_layers(self, bf16: bool = False) -> Layers | FusedLayers:
         """The layers to use for one pass, forward and back, with the weights as they are now."""
         fused = self.start.is_cpu and self.start.dtype == torch.float32

@@ -3,9 +3,8 @@
 from collections import defaultdict
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from gnnx.core.agnn.model import Network
 from gnnx.core.agnn.run import FrameworkRun
 
 CLIP = 0.5
@@ -23,22 +22,14 @@ def learning_rate(run: FrameworkRun, done: int, per_epoch: int) -> float:
 
 
 class Optimisers:
-    """AdamW for all weights, or Muon for the layers' matrices and undecayed Adam for the rest."""
+    """AdamW for all weights, or Muon for the given matrices and undecayed Adam for the rest."""
 
-    def __init__(self, network: Network, run: FrameworkRun) -> None:
+    def __init__(self, network: nn.Module, matrices: list[Tensor], run: FrameworkRun) -> None:
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self._parts: list[torch.optim.Optimizer]
         if run.optimiser == "adamw":
             self._parts = [torch.optim.AdamW(self.weights, weight_decay=run.weight_decay)]
             return
-        layers = network.layers
-        matrices = [
-            layers.message.hidden.weight,
-            layers.message.output.weight,
-            layers.cell.weight_ih,
-            layers.cell.weight_hh,
-            layers.readout.hidden.weight,
-        ]
         rest = [weight for weight in self.weights if not any(weight is m for m in matrices)]
         self._parts = [
             torch.optim.Muon(

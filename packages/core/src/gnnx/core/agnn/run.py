@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -53,6 +53,9 @@ class FrameworkRun(Run):
         and falls back in each epoch.
     """
 
+    network_name: ClassVar[str] = "agnn"
+    budgets: ClassVar[Mapping[Budget, Mapping[str, Any]]] = BUDGETS
+
     aggregator: str = "attention"
     task: Task = "DS-PR"
     budget: Budget = "standard"
@@ -72,12 +75,13 @@ class FrameworkRun(Run):
     def _fill_from_budget(cls, given: Any) -> Any:
         # An unknown budget is reported by its own field.
         name: Any = str(given.get("budget", "standard")).strip().lower()
-        return {**BUDGETS.get(name, _STANDARD), **given}
+        return {**cls.budgets.get(name, cls.budgets["standard"]), **given}
 
     def command(self) -> str:
         """The command that repeats this run."""
-        named = {key: getattr(self, key) for key in ("dataset", "aggregator", "task", "budget")}
-        usual = FrameworkRun.model_validate(named).model_dump()
+        keys = ("network", "dataset", "aggregator", "task", "budget")
+        named = {key: getattr(self, key) for key in keys if hasattr(self, key)}
+        usual = self.model_validate(named).model_dump()
         changed = {key: value for key, value in self.model_dump().items() if value != usual[key]}
         options = {f"options.{key}": value for key, value in changed.pop("options", {}).items()}
         changed.pop("threads", None)

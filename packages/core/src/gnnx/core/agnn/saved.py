@@ -41,7 +41,7 @@ def save_model(
     **facts: Any,
 ) -> None:
     card = {"command": run.command(), **facts, "run": run.model_dump(mode="json")}
-    write_model(folder, "agnn", {**card, "degrees": degrees}, weights)
+    write_model(folder, run.network_name, {**card, "degrees": degrees}, weights)
 
 
 def load_model(folder: Path | str) -> Model:

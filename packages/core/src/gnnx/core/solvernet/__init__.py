@@ -1,0 +1,1 @@
+"""The solver's network, and its training. `gnnx.solver` runs the trained weights without torch."""
