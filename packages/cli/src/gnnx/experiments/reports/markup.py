@@ -31,7 +31,7 @@ _LATEX = str.maketrans(
     }
 )
 # What pdfLaTeX sets without a package: ASCII and the Latin letters, less those listed first.
-_BEYOND_PDFLATEX = re.compile("[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ]|[^\0-ſ]")
+_BEYOND_PDFLATEX = re.compile("[«»ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲų]|[^\0-ž]")
 
 
 def markdown_page(sections: Sequence[Section]) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from jinja2 import Environment, StrictUndefined
 
 from gnnx.core.errors import InputError
-from gnnx.core.files import atomically, expanded
+from gnnx.core.files import atomically, check_received, expanded
 from gnnx.experiments import folders
 from gnnx.experiments.reports import markup, runs, suites, tu
 from gnnx.experiments.reports.sections import Plot, Section, Table
@@ -27,7 +27,7 @@ _SECTIONS = {
     "tu": tu.tu_section,
 }
 # What reading a file of another shape than its format promises can raise.
-_DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError
 
 
 @dataclass(frozen=True)
@@ -122,15 +122,25 @@ def _unfinished(folder: Path) -> str | None:
 
 def _section(folder: Path) -> Section:
     try:
+        check_received(folder)
         manifest, result = (_read(folder / name) for name in (folders.MANIFEST, RESULT))
         kind = result["suite"] if manifest["command"] == "eval" else manifest["command"]
         if kind not in _SECTIONS:
             raise InputError(f"{folder} holds a run of {kind}, which this gnnx does not know.")
-        return _SECTIONS[kind](folder, manifest["identity"], result)
+        return _writable(_SECTIONS[kind](folder, manifest["identity"], result))
     except InputError:
         raise
     except (OSError, *_DAMAGE, pl.exceptions.PolarsError) as error:
         raise InputError(f"{folder} is damaged. {type(error).__name__}: {error}") from error
+
+
+def _writable(section: Section) -> Section:
+    """Damage that shows only in writing is found here, before any file is begun."""
+    markup.markdown_page([section]).encode()
+    for table in section.tables:
+        if any(kind.is_nested() for kind in table.data.dtypes):
+            raise TypeError(f"the table {table.name} holds a list or a block in a cell")
+    return section
 
 
 def _read(path: Path) -> Mapping[str, Any]:

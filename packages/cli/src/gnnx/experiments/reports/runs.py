@@ -277,7 +277,9 @@ def _search_plots(
         image = plots.leaderboard(rows, metric, setting.tested, baseline)
         drawn.append(Plot("leaderboard", "Test scores, in the leaderboard's order", "svg", image))
     if len(epochs):
-        epochs = epochs.join(trials.select("trial", *VARIANT), on="trial", maintain_order="left")
+        epochs = epochs.join(
+            trials.select("trial", *VARIANT), on="trial", maintain_order="left", validate="m:1"
+        )
         chosen = selection.choose(epochs, setting.config["protocol"], VARIANT)
         own = epochs.join(chosen, on=["trial", *selection.FOLD], how="semi").sort(VARIANT)
         image = plots.variant_curves(own, metric, held_out, baseline)

@@ -19,6 +19,7 @@ from gnnx.experiments.reports.sections import (
 )
 
 _PNG = b"\x89PNG\r\n\x1a\n"
+_MOST_CELLS = 1_000_000
 _PLOTS = {
     "mcc": "MCC with its intervals",
     "steps": "MCC after each step",
@@ -118,6 +119,8 @@ def _across(
     cells: pl.DataFrame, down: list[str], across: str, written: Callable[[Json], str]
 ) -> dict[str, list[str]]:
     rows = cells.select(down).unique(maintain_order=True)
+    if len(rows) * cells[across].n_unique() > _MOST_CELLS:
+        raise ValueError(f"a table would have more than the limit of {_MOST_CELLS:,} cells")
     found = {(*(c[key] for key in down), c[across]): written(c) for c in cells.to_dicts()}
     columns = {key.capitalize(): texts(rows[key]) for key in down}
     for header in cells[across].unique(maintain_order=True):
