@@ -1,0 +1,22 @@
+dataset: debates
+aggregator: attention
+attention: gat
+options: {}
+protocol: nested
+splits:
+seed: 0
+device: auto
+threads: 1
+precision: fp32
+task: DS-PR
+budget: standard
+steps: 3
+hidden: 4
+train_steps: 16
+epochs: 2
+epoch_size: 25000
+batch_size: 4
+optimiser: muon
+schedule: decay
+lr: 0.005
+weight_decay: 0.1
