@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from gnnx.core.cards import CARD
 from gnnx.core.checkpoints import CHECKPOINT
 from gnnx.core.files import atomically
-from gnnx.core.model_files import CARD
 from gnnx.experiments.trials import Trial
 
 Parcel = Mapping[tuple[str, Path], bytes]

@@ -9,13 +9,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from gnnx.core.cards import CARD, FORMAT_VERSION, WEIGHTS, card_of, not_a_model
 from gnnx.core.errors import InputError
-from gnnx.core.files import MAX_RECORD_BYTES, atomically, plain_file
+from gnnx.core.files import atomically, plain_file
 from gnnx.core.supplied import text_hashes
 
-FORMAT_VERSION = 1
-WEIGHTS = "model.safetensors"
-CARD = "model.json"
 PLUGIN_HASHES = "plugin_hashes"
 
 
@@ -32,25 +30,10 @@ def write_model(
         path.write_text(json.dumps(whole, indent=2) + "\n", encoding="utf-8")
 
 
-def read_card(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(plain_file(path, MAX_RECORD_BYTES).read_bytes()))
-    except InputError:
-        raise
-    except (OSError, ValueError, TypeError, RecursionError) as error:
-        raise _not_a_model(path.parent, error) from None
-
-
 def read_model(folder: Path, network: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """Return the card and the weights of a model of that network (`cpan` or `agnn`)."""
+    """Return the card and the weights of a model of that network."""
     try:
-        card = read_card(folder / CARD)
-        if (version := card["format_version"]) != FORMAT_VERSION:
-            raise InputError(
-                f"{folder} has model format {version}; this gnnx reads format {FORMAT_VERSION}."
-            )
-        if (found := card["network"]) != network:
-            raise InputError(f"{folder} holds a {found} model, where {network} was expected.")
+        card = card_of(folder, network)
         for kind, digest in text_hashes(card["run"]).items():
             if card.get(PLUGIN_HASHES, {}).get(kind, digest) != digest:
                 raise InputError(
@@ -61,8 +44,4 @@ def read_model(folder: Path, network: str) -> tuple[dict[str, Any], dict[str, Te
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
-        raise _not_a_model(folder, error) from None
-
-
-def _not_a_model(folder: Path, error: Exception) -> InputError:
-    return InputError(f"{folder} is not a gnnx model. {type(error).__name__}: {error}")
+        raise not_a_model(folder, error) from None

@@ -9,9 +9,9 @@ from typing import Any
 from gnnx.core import registry, supplied
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import Model, load_model
+from gnnx.core.cards import CARD
 from gnnx.core.data import Task
 from gnnx.core.errors import InputError
-from gnnx.core.model_files import CARD
 from gnnx.datasets.tu.files import walk
 from gnnx.experiments import published
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gnnx.core.cards import CARD, read_card
 from gnnx.core.cpan.classifier import Classifier, load_classifier
 from gnnx.core.errors import InputError
 from gnnx.core.files import expanded
 from gnnx.core.hardware import one_quiet_thread
-from gnnx.core.model_files import CARD, read_card
 from gnnx.experiments.folders import MANIFEST
 
 if TYPE_CHECKING:
