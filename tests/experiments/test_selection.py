@@ -36,6 +36,18 @@ def test_under_paper_all_folds_follow_the_mean():
     assert selection.choose(rows, "nested").select("trial", "epoch").rows() == [(0, 1), (0, 2)]
 
 
+def test_under_paper_each_repeat_takes_its_own_epoch_and_all_one_trial():
+    def trial(*repeats):
+        return [
+            row(0, epoch, score)._replace(repeat=repeat)
+            for repeat, scores in enumerate(repeats)
+            for epoch, score in enumerate(scores, 1)
+        ]
+
+    rows = table(trial([0.9, 0.6], [0.6, 0.6]), trial([0.8, 0.1], [0.1, 0.8]))
+    assert selection.choose(rows, "paper").select("trial", "epoch").rows() == [(1, 1), (1, 2)]
+
+
 def test_a_score_that_is_no_number_is_never_chosen():
     rows = table([row(0, 1, float("nan")), row(0, 2, 0.5, float("nan")), row(0, 3, 0.5, 9.0)])
     assert selection.choose(rows, "nested")["epoch"].to_list() == [3]

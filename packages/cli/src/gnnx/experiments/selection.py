@@ -10,6 +10,7 @@ from gnnx.core.jobs import Epoch, Job
 
 FOLD = ("repeat", "fold")
 SCHEMA = {name: pl.Int32 if name in (*FOLD, "epoch") else pl.Float64 for name in Epoch._fields}
+_MERIT = pl.col("validation_score"), -pl.col("validation_loss")
 
 
 class Baseline(NamedTuple):
@@ -27,13 +28,22 @@ def choose(rows: pl.DataFrame, protocol: str, within: Sequence[str] = ()) -> pl.
     """Each fold's chosen row, for each group of the `within` columns.
 
     Rows are preferred as in `jobs.merit`, and then the earliest trial and epoch. Under `nested`
-    a fold reads only its own validation columns. Under `paper` those hold test figures, and all
-    folds follow their mean.
+    a fold reads only its own validation columns. Under `paper` those hold test figures. The folds
+    of a repeat then take the epoch of their best mean, as one run of the authors' program does,
+    and all take the trial whose epochs do best.
     """
-    merit = [pl.col("validation_score"), -pl.col("validation_loss")]
     if protocol == "paper":
-        # Rounded, so that equal means tie whatever the order of their terms.
-        merit = [column.mean().over("trial", "epoch").round(12) for column in merit]
+        epochs = _first(rows, _mean_merit("trial", "repeat", "epoch"), ["trial", *FOLD])
+        return _first(epochs, _mean_merit("trial"), [*within, *FOLD])
+    return _first(rows, _MERIT, [*within, *FOLD])
+
+
+def _mean_merit(*over: str) -> list[pl.Expr]:
+    """Rounded, so that equal means tie whatever the order of their terms."""
+    return [column.mean().over(*over).round(12) for column in _MERIT]
+
+
+def _first(rows: pl.DataFrame, merit: Sequence[pl.Expr], groups: Sequence[str]) -> pl.DataFrame:
     return (
         rows.sort(
             *(column.fill_nan(None) for column in merit),
@@ -42,8 +52,8 @@ def choose(rows: pl.DataFrame, protocol: str, within: Sequence[str] = ()) -> pl.
             descending=[True, True, False, False],
             nulls_last=True,
         )
-        .unique([*within, *FOLD], keep="first", maintain_order=True)
-        .sort(*within, *FOLD)
+        .unique(groups, keep="first", maintain_order=True)
+        .sort(groups)
     )
 
 
