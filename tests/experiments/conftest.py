@@ -1,8 +1,11 @@
+import json
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from safetensors import safe_open
 
 from gnnx.core import registry
 from gnnx.datasets import load_dataset
@@ -10,13 +13,13 @@ from gnnx.experiments import tuning
 from gnnx.experiments.trials import run_trial
 
 PLUGINS = '''
-import os, pathlib, sys, time
+import os, pathlib, sys, tempfile, time
 from gnnx.core import registry
 
 Sum = registry.load("aggregator", "sum")
 
 def in_worker():
-    return "gnnx.experiments.preload" in sys.modules
+    return sys.argv[0].endswith("default_worker.py")
 
 class Raises(Sum):
     def forward(self, hood):
@@ -25,6 +28,32 @@ class Raises(Sum):
 class Diverges(Sum):
     def forward(self, hood):
         return hood.sum() * float("nan")
+
+class Swells(Sum):
+    def forward(self, hood):
+        return hood.sum().new_empty(2**50)
+
+class Held(Sum):
+    """A worker adds its process to the file `epochs` before each, and does only `allowed` many."""
+
+    def __init__(self, width, context):
+        from gnnx.core.cpan.learners import TracedLearner
+
+        super().__init__(width, context)
+        if in_worker() and TracedLearner.train.__name__ == "train":
+            TracedLearner.train = held(TracedLearner.train)
+
+def held(train):
+    epochs, allowed = (pathlib.Path(tempfile.gettempdir(), name) for name in ("epochs", "allowed"))
+
+    def wait_and_train(*arguments):
+        with epochs.open("a") as file:
+            print(os.getpid(), file=file)
+        while len(epochs.read_text().split()) > int(allowed.read_text() or 0):
+            time.sleep(0.05)
+        return train(*arguments)
+
+    return wait_and_train
 
 class Dies(Sum):
     def forward(self, hood):
@@ -52,9 +81,8 @@ def plugins(tmp_path, monkeypatch):
     (folder / "awkward-1.dist-info").mkdir(parents=True)
     (folder / "awkward.py").write_text(PLUGINS)
     (folder / "awkward-1.dist-info/METADATA").write_text("Name: awkward\nVersion: 1\n")
-    points = [
-        f"{name.lower()} = awkward:{name}" for name in ("Raises", "Diverges", "Dies", "Waits")
-    ]
+    names = ("Raises", "Diverges", "Swells", "Held", "Dies", "Waits")
+    points = [f"{name.lower()} = awkward:{name}" for name in names]
     (folder / "awkward-1.dist-info/entry_points.txt").write_text(
         "\n".join(["[gnnx.aggregators]", *points])
     )
@@ -62,6 +90,56 @@ def plugins(tmp_path, monkeypatch):
     registry._entry_points.cache_clear()
     yield folder
     registry._entry_points.cache_clear()
+
+
+class Gate:
+    """The test's side of the plugin `held`, for the workers whose temporary folder this is."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "epochs").write_text("")
+        self.allow(0)
+
+    def allow(self, epochs=10**9):
+        (self.folder / "allowed").write_text(str(epochs))
+
+    @property
+    def begun(self):
+        """For each epoch that was begun, its process."""
+        return [int(pid) for pid in (self.folder / "epochs").read_text().split()]
+
+
+@pytest.fixture(scope="session")
+def gate():
+    return Gate
+
+
+@pytest.fixture(scope="session")
+def until():
+    """`until(condition, process)` waits for the condition, and fails if the process ends first."""
+
+    def wait(condition, process=None):
+        deadline = time.monotonic() + 300
+        while not condition():
+            assert process is None or process.poll() is None, process.communicate()
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def checkpointed():
+    """How many epochs the checkpoints below a folder hold."""
+
+    def count(folder):
+        total = 0
+        for path in folder.rglob("checkpoint.safetensors"):
+            with safe_open(path, "np") as file:
+                total += len(json.loads(file.metadata()["rows"]))
+        return total
+
+    return count
 
 
 @pytest.fixture(scope="session")

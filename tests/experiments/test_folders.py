@@ -32,6 +32,12 @@ def test_a_run_is_entered_again_only_to_resume_it(tmp_path):
     assert claim(tmp_path, resume=True) == identifier
 
 
+def test_a_command_that_was_refused_before_any_result_leaves_the_folder_free(tmp_path):
+    with pytest.raises(InputError, match="workers differ"), claimed(tmp_path, "tune", {"lr": 2}):
+        raise InputError("Some workers differ.")
+    assert claim(tmp_path)
+
+
 def test_two_commands_cannot_share_a_folder(tmp_path):
     with claimed(tmp_path, "tune", {"lr": 1}), pytest.raises(InputError, match="Another gnnx"):
         claim(tmp_path, resume=True)

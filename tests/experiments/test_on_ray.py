@@ -10,8 +10,10 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 import psutil
@@ -31,13 +33,21 @@ def isolated():
 
 
 @pytest.fixture
-def start(tmp_path, plugins):
+def scratch():
+    """The commands' temporary folder. Ray needs a shorter path than `tmp_path`."""
+    with TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def start(tmp_path, plugins, scratch):
     """Start a command as a user would: MLflow's telemetry hides when it sees pytest or CI."""
     for name in ("home", "meeting"):
         (tmp_path / name).mkdir()
     kept = ("PATH", "GNNX_", "NUMBA_", "PYTHON")
     environment = {key: value for key, value in os.environ.items() if key.startswith(kept)} | {
         "HOME": str(tmp_path / "home"),
+        "TMPDIR": str(scratch),
         "MEETING": str(tmp_path / "meeting"),
         "PYTHONPATH": os.pathsep.join([str(plugins), *filter(None, [os.getenv("PYTHONPATH")])]),
     }
@@ -97,7 +107,9 @@ def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, sta
     process = start(*GNNX, *tune_command(tmp_path, "dies", "sum", "raises", "mean"), "--json")
     output, errors = process.communicate(timeout=600)
     assert process.returncode == 1, errors
-    assert all(re.match(r" *\d/4  #\d|4 trials", line) for line in errors.splitlines()), errors
+    expected = r" *\d/4  #\d|4 trials|Trial #0 runs again|The results are saved|No worker is free"
+    assert all(re.match(expected, line) for line in errors.splitlines()), errors
+    assert errors.count("runs again") == 2
 
     result = json.loads(output)
     trials = result["trials"]
@@ -154,6 +166,75 @@ def test_ctrl_c_leaves_no_process_and_the_printed_command_resumes(tmp_path, star
     assert pl.read_csv(tmp_path / "out/trials.csv")["status"].to_list() == ["finished"] * 2
     assert query(tmp_path, "select status from runs") == [("FINISHED",)] * 3
     assert len(query(tmp_path, "select * from metrics where key = 'train_loss'")) == 2 * 2
+
+
+def alive(processes):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+    return found
+
+
+def test_a_search_survives_kill_9_of_a_worker_and_of_the_driver(
+    tmp_path, start, scratch, gate, until, checkpointed
+):
+    command = [*GNNX, *tune_command(tmp_path, "sum", "held"), "--set=search.cpus=1", "--resume"]
+    out, held = tmp_path / "out", gate(scratch)
+
+    def kill(driver):
+        descendants = psutil.Process(driver.pid).children(recursive=True)
+        driver.kill()
+        until(lambda: not alive(descendants) and not list(scratch.glob("gnnx-*")))
+
+    process = start(*command)
+    until(lambda: list(scratch.glob("gnnx-*/session_*/sockets/raylet")), process)
+    kill(process)  # while Ray starts
+
+    held.allow(1)
+    process = start(*command, GNNX_CHECKPOINT_SECONDS="0")
+    until(lambda: checkpointed(out / "checkpoints/0001") == 1 and len(held.begun) == 2, process)
+    os.kill(held.begun[-1], signal.SIGKILL)
+    held.allow(4)
+    until(lambda: checkpointed(out / "checkpoints/0001") == 3 and len(held.begun) == 5, process)
+    until(lambda: (tmp_path / "mlflow.db").exists() and query(tmp_path, "select 1 from params"))
+    kept = (out / "trials/0000.json").read_bytes()
+    kill(process)
+    assert not query(tmp_path, "select name from runs where status = 'RUNNING'")
+
+    held.allow()
+    process = start(*command)
+    _, errors = process.communicate(timeout=600)
+    assert process.returncode == 0, errors
+    assert len(held.begun) == 3 * 2 + 2  # each kill cost the epoch that was under way
+    assert (out / "trials/0000.json").read_bytes() == kept
+    rows = pl.read_parquet(out / "epochs.parquet").drop("trial")
+    alone = [train(aggregator=name, progress=False, **SMALL).epochs for name in ("sum", "held")]
+    assert rows.equals(pl.concat(alone).drop("trial"))
+    assert query(tmp_path, "select status from runs") == [("FINISHED",)] * 3
+    assert not (out / "checkpoints").exists()
+
+
+FILLING = """
+mkdir disk && mount -t tmpfs -o size=8k none disk || exit 99
+"$@" --out disk/out
+echo "status $?" && cp -r disk/out out
+"""
+
+
+def test_a_full_disk_stops_the_search_with_a_message_and_no_half_file(tmp_path, start, scratch):
+    if not isolated():
+        pytest.skip("needs namespaces")
+    command = [*GNNX, *tune_command(tmp_path, "sum")[:-2], "--set=search.cpus=1"]
+    process = start("unshare", "-m", "sh", "-c", FILLING, "sh", *command)
+    output, errors = process.communicate(timeout=600)
+    assert output == "status 1\n", errors
+    *_, failure, advice = errors.splitlines()
+    assert re.match("Failed: .*No space left on device", failure), errors
+    assert advice.endswith("--out disk/out --resume")
+    left = {path.name for path in (tmp_path / "out").rglob("*") if path.is_file()}
+    assert left <= {".lock", "run.json", "0000.parquet"}
+    assert not list(scratch.glob("gnnx-*"))
 
 
 ON_GPUS = f"""

@@ -2,6 +2,7 @@ import pytest
 
 from gnnx.core.errors import InputError
 from gnnx.experiments import placement
+from gnnx.experiments.cluster import Node
 from gnnx.experiments.placement import place
 
 
@@ -57,3 +58,44 @@ def test_a_request_that_cannot_be_met_is_refused(machine, gpus, asked, message):
     machine(8, gpus)
     with pytest.raises(InputError, match=message):
         place(20, **asked)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    def build(*machines):
+        nodes = [Node(str(i), "host", i == 0, *each) for i, each in enumerate(machines)]
+        monkeypatch.setattr(placement, "nodes_at", lambda address: nodes)
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("machines", "trials", "asked", "expected"),
+    [
+        ([(0, 0), (4, 0), (6, 0)], 100, {}, (10, 1, 0)),
+        ([(0, 0), (4, 0), (6, 0)], 100, {"cpus": 3}, (3, 1, 0)),
+        ([(0, 0), (4, 0), (6, 0)], 100, {"threads": 4}, (2, 4, 0)),
+        ([(0, 0), (4, 0), (6, 0)], 2, {}, (2, 4, 0)),  # 5 threads would fit one machine only
+        ([(64, 0), (2, 1), (2, 1)], 100, {}, (4, 1, 0.5)),  # cores without a card are of no use
+        ([(0, 0), *[(16, 4)] * 25], 1000, {"device": "cuda"}, (400, 1, 0.25)),
+    ],
+)
+def test_each_worker_fits_on_one_machine_of_a_cluster(cluster, machines, trials, asked, expected):
+    cluster(*machines)
+    found = place(trials, address="head:6379", **asked)
+    assert (found.workers, found.threads, found.gpus_per_trial) == expected
+    assert found.address == "head:6379"
+
+
+@pytest.mark.parametrize(
+    ("machines", "asked", "message"),
+    [
+        ([(0, 0)], {}, "has no CPUs yet"),
+        ([(4, 0), (4, 0)], {"threads": 5}, "4 cores on one worker"),
+        ([(4, 0), (4, 0)], {"gpus": 1}, "0 GPUs in the cluster"),
+    ],
+)
+def test_a_request_that_a_cluster_cannot_meet_is_refused(cluster, machines, asked, message):
+    cluster(*machines)
+    with pytest.raises(InputError, match=message):
+        place(20, address="head:6379", **asked)

@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -107,12 +108,13 @@ def test_the_paper_protocol_is_called_optimistic_everywhere(trees, inline):
 
 
 def test_a_failed_trial_has_its_cause_and_no_rank(trees, plugins):
-    result = search(trees, aggregator={"grid": ["raises", "diverges", "mean"]}, lr=0.01)
-    assert result.trials["status"].to_list() == ["failed", "failed", "finished"]
+    result = search(trees, aggregator={"grid": ["raises", "diverges", "swells", "mean"]}, lr=0.01)
+    assert result.trials["status"].to_list() == ["failed", "failed", "failed", "finished"]
     assert result.failed["error"][0] == "RuntimeError: no [bold]luck[/]"
     assert "no longer finite" in result.failed["error"][1]
+    assert result.failed["error"][2].startswith("Out of memory")
     assert result.best.config["aggregator"] == "mean"
-    assert result.leaderboard["test_score"].to_list() == [0.5, None, None]
+    assert result.leaderboard["test_score"].to_list() == [0.5, None, None, None]
 
 
 def test_a_search_in_which_every_trial_fails_has_no_best(trees, plugins):
@@ -132,6 +134,39 @@ def test_a_resumed_search_keeps_its_trials_and_equals_an_undisturbed_one(trees, 
     assert sorted(inline.ran) == list(whole.configs)
     assert resumed.epochs.equals(whole.epochs)
     assert resumed.best == whole.best
+
+
+@pytest.mark.parametrize("command", [tune, train])
+def test_whichever_write_is_cut_short_a_resume_gives_the_same_files(trees, monkeypatch, command):
+    monkeypatch.setenv("GNNX_CHECKPOINT_SECONDS", "0")
+    run = {"dataset": trees, "aggregator": "sum", "max_folds": 1, "progress": False}
+    rename, writes = Path.replace, SimpleNamespace(done=0, allowed=None)
+
+    def cut_short(partial, path):
+        writes.done += 1
+        if writes.done == writes.allowed:
+            partial.write_bytes(partial.read_bytes()[:20])
+            rename(partial, partial.with_name(".killed.partial"))
+            raise KeyboardInterrupt
+        return rename(partial, path)
+
+    def files(out):
+        timed = ("*.json", "trials.*")
+        paths = (path for path in Path(out).rglob("*") if path.is_file())
+        return {
+            path.relative_to(out): any(map(path.match, timed)) or path.read_bytes()
+            for path in paths
+        }
+
+    monkeypatch.setattr(Path, "replace", cut_short)
+    command({}, out="whole", **run)
+    assert writes.done > 8
+    for allowed in range(1, writes.done + 1):
+        writes.done, writes.allowed = 0, allowed
+        with pytest.raises(KeyboardInterrupt):
+            command({}, out=f"cut-{allowed}", **run)
+        command({}, out=f"cut-{allowed}", resume=True, **run)
+        assert files(f"cut-{allowed}") == files("whole")
 
 
 def test_a_resume_takes_more_samples_and_names_any_other_change(trees, inline):

@@ -48,7 +48,7 @@ def here(monkeypatch, tmp_path):
         log = lambda _, entry: state.entries.append(entry)  # noqa: E731
         yield SimpleNamespace(uri="none", ui="none", error=None, log=log)
 
-    def run_trials(trials, dataset, placement, on_outcome, on_progress, warm_up):
+    def run_trials(trials, dataset, placement, on_outcome, on_progress, *_):
         state.trials += trials
         for trial in trials:
             on_outcome(run_trial(trial, dataset, lambda row: None))

@@ -79,6 +79,14 @@ def show(as_json: bool, document: Any, render: Callable[["Console"], None]) -> N
     render(plain_console())
 
 
+def warn_unsent(cause: str, out: Path) -> None:
+    print(
+        f"Warning: MLflow is missing runs. {cause}\n{out} has everything. Send it later by "
+        f"repeating this command with --out {shlex.quote(str(out))} --resume.",
+        file=sys.stderr,
+    )
+
+
 def repeated(option: str, values: Sequence[str] | None) -> list[str]:
     return [word for value in values or () for word in (option, value)]
 

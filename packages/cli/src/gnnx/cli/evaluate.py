@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gnnx.cli.conventions import FAILED, Json, Out, Resume, repeated, show, working
+from gnnx.cli.conventions import (
+    FAILED,
+    Address,
+    Json,
+    Out,
+    Resume,
+    repeated,
+    show,
+    warn_unsent,
+    working,
+)
 from gnnx.core.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -61,6 +71,7 @@ def evaluate(
         float,
         typer.Option(min=0, metavar="SECONDS", help="To solve each unlabelled --data framework."),
     ] = 10,
+    address: Address = None,
     out: Out = None,
     resume: Resume = False,
     as_json: Json = False,
@@ -79,7 +90,7 @@ def evaluate(
     suite = suite.strip().lower()
     given = {"--model": models, "--plugin": plugins, "--seeds": seeds > 1}
     if suite == "expressivity":
-        given |= {"--data": data, "--train": train, "--resume": resume}
+        given |= {"--data": data, "--train": train, "--address": address, "--resume": resume}
         _refuse(given, "the expressivity suite reads no data and trains nothing.")
         _expressivity(aggregators or [], assignments or [], out, as_json)
         return
@@ -93,6 +104,7 @@ def evaluate(
         *repeated("--plugin", plugins),
         *repeated("--data", data),
         *repeated("--set", assignments),
+        *(("--address", address) if address else ()),
         *(("--train", "--seeds", str(seeds)) if train else ()),
     ]
     with working(again, out):
@@ -104,7 +116,11 @@ def evaluate(
         for plugin in plugins or ():
             allow_plugin(plugin)
         settings = read_settings(None, map(assignment, assignments or ())).values
-        shared: dict[str, Any] = {"aggregators": aggregators or (), "data": data or ()}
+        shared: dict[str, Any] = {
+            "aggregators": aggregators or (),
+            "data": data or (),
+            "address": address,
+        }
         shared |= {"budget": budget, "settings": settings, "out": out, "resume": resume}
         result: OnFrameworks | OnGraphs
         if suite == "tu":
@@ -122,7 +138,7 @@ def evaluate(
             )
             render = partial(argumentation_report.render, result=result)
         if result.tracking_error:
-            print(f"Warning: MLflow is missing this run. {result.tracking_error}")
+            warn_unsent(result.tracking_error, result.out)
     show(as_json, result.to_json(), render)
     if result.failed:
         raise typer.Exit(FAILED)

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gnnx.cli.conventions import FAILED, Address, Json, Out, Resume, Set, repeated, show, working
+from gnnx.cli.conventions import (
+    FAILED,
+    Address,
+    Json,
+    Out,
+    Resume,
+    Set,
+    repeated,
+    show,
+    warn_unsent,
+    working,
+)
 from gnnx.cli.figures import METRICS, counted, score
 
 if TYPE_CHECKING:
@@ -19,7 +30,9 @@ if TYPE_CHECKING:
 def tune(
     space: Annotated[
         Path,
-        typer.Option(metavar="FILE", help="A search space. Built in: cpan.yaml, wide.yaml, agnn.yaml."),
+        typer.Option(
+            metavar="FILE", help="A search space. Built in: cpan.yaml, wide.yaml, agnn.yaml."
+        ),
     ],
     assignments: Set = None,
     address: Address = None,
@@ -43,11 +56,7 @@ def tune(
 
         result = experiments.tune(settings, out=out, resume=resume, address=address)
         if result.tracking_error:
-            print(
-                f"Warning: MLflow is missing runs of this search. {result.tracking_error}\n"
-                f"{result.out} has everything. Send it later by repeating this command with "
-                f"--out {shlex.quote(str(result.out))} --resume."
-            )
+            warn_unsent(result.tracking_error, result.out)
     show(as_json, result.to_json(), lambda console: _render(console, result))
     if not result.failed.is_empty():
         raise typer.Exit(FAILED)

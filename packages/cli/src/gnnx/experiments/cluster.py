@@ -40,16 +40,12 @@ class _Address(NamedTuple):
     def __str__(self) -> str:
         return f"{self.ip}:{self.port}"
 
-    @property
-    def loopback(self) -> bool:
-        return ip_address(self.ip).is_loopback
-
 
 def nodes_at(address: str, workers: int = 0, timeout: float = 0) -> list[Node]:
     """The head and its workers. Waits up to `timeout` seconds for it and for that many of them."""
     deadline = time.monotonic() + timeout
     head, _ = _reached(address, timeout)
-    with _guarded(head):
+    with _guarded():
         while True:
             nodes = _nodes(head)
             joined = sum(not node.head and node.cpus > 0 for node in nodes)
@@ -71,7 +67,7 @@ def joined_ray(address: str, environment: Mapping[str, str]) -> Iterator[Path]:
     Ray's driver needs a node on its own machine, so where there is none, one without CPUs joins.
     """
     head, own_ip = _reached(address, 0)
-    with _guarded(head, environment), swept_scratch() as scratch, ExitStack() as stack:
+    with _guarded(environment), swept_scratch() as scratch, ExitStack() as stack:
         from ray._private.services import find_node_ids
 
         if not {node.id for node in _nodes(head)} & set(find_node_ids()):
@@ -99,7 +95,7 @@ def serve(
     else:
         where, own_ip = _reached(address, timeout)
         role = {"gcs_address": str(where)}
-    with _guarded(where, {"RAY_AUTH_MODE": "token"}), swept_scratch() as scratch:
+    with _guarded({"RAY_AUTH_MODE": "token"}), swept_scratch() as scratch:
         signal.signal(signal.SIGTERM, _stop)
         if not head:
             _nodes(where)  # a wrong token gets its message here
@@ -150,8 +146,8 @@ def _node(scratch: Path, ip: str, cpus: int | None, gpus: int | None, **role: An
 
 
 @contextmanager
-def _guarded(head: _Address, environment: Mapping[str, str] | None = None) -> Iterator[None]:
-    with guarded(environment or {}, head.loopback):
+def _guarded(environment: Mapping[str, str] | None = None) -> Iterator[None]:
+    with guarded(environment or {}):
         from ray._raylet import AuthenticationTokenLoader
 
         wanted = os.environ.get("RAY_AUTH_MODE", "token").lower() == "token"
@@ -169,7 +165,8 @@ def _nodes(head: _Address) -> list[Node]:
     from ray.exceptions import AuthenticationError, RayError
 
     try:
-        known = GcsClient(address=str(head)).get_all_node_info(timeout=SECONDS_TO_ANSWER).values()
+        with _without_stderr():
+            known = GcsClient(str(head)).get_all_node_info(timeout=SECONDS_TO_ANSWER).values()
     except AuthenticationError:
         raise InputError(f"The head at {head} refuses this token. {_TOKEN_ADVICE}") from None
     except RayError:
@@ -185,6 +182,19 @@ def _nodes(head: _Address) -> list[Node]:
         if node.state == node.ALIVE
     ]
     return sorted(nodes, key=lambda node: (not node.head, node.host))
+
+
+@contextmanager
+def _without_stderr() -> Iterator[None]:
+    """Ray's C++ would print its own account of a refusal before ours."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _resolved(address: str) -> _Address:

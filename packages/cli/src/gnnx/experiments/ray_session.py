@@ -29,6 +29,8 @@ _TOKEN = secrets.token_hex(32)
 
 _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    # A node that is given no address takes loopback, and none asks for its route to 8.8.8.8.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # else each worker rebuilds the environment
     "RAY_IGNORE_UNHANDLED_ERRORS": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",  # a trial that is given no GPU sees none
@@ -41,14 +43,10 @@ _ENVIRONMENT = {
 
 
 @contextmanager
-def guarded(environment: Mapping[str, str], loopback: bool) -> Iterator[None]:
-    """Import Ray, with all that would contact another host taken out.
-
-    loopback: Bind every port to 127.0.0.1.
-    """
-    reach = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0" if loopback else "1"}
+def guarded(environment: Mapping[str, str]) -> Iterator[None]:
+    """Import Ray, with all that would contact another host taken out."""
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, {**environment, **_ENVIRONMENT, **reach}))
+        stack.enter_context(patch.dict(os.environ, {**environment, **_ENVIRONMENT}))
         # Only the driver talks to MLflow, so no worker needs its address or its password.
         for name in [name for name in os.environ if name.startswith("MLFLOW_TRACKING_")]:
             del os.environ[name]
@@ -64,7 +62,7 @@ def guarded(environment: Mapping[str, str], loopback: bool) -> Iterator[None]:
         # It prints Ray's account of a dead worker, which the trial's error gives already.
         stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", not loopback))
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         AuthenticationTokenLoader.instance().reset_cache()
         # Ray replaces both of these for good.
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
@@ -98,7 +96,7 @@ def local_ray(
     """
     private = {**(environment or {}), "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
     with (
-        guarded(private, loopback=True),
+        guarded(private),
         swept_scratch() as scratch,
         driving(
             "local",

@@ -14,6 +14,10 @@ from gnnx.experiments.worker import Order, Report
 ATTEMPTS = 3
 """How many workers may die under a part in a row, with no new checkpoint in between."""
 
+SECONDS_BETWEEN_REPORTS = 0.5
+MOST_REPORTS_A_SECOND = 40
+"""From all workers together, so that many of them do not keep the driver from their outcomes."""
+
 log = logging.getLogger("gnnx")
 
 
@@ -41,6 +45,7 @@ class Relay:
         self._trials, self._placement = trials, placement
         self._on_outcome, self._on_progress = on_outcome, on_progress
         self._interval = interval()
+        self._silence = max(SECONDS_BETWEEN_REPORTS, placement.workers / MOST_REPORTS_A_SECOND)
         self._running: dict[int, _Running] = {}
         self._waiting: deque[Trial] = deque()
         self._given = 0
@@ -64,7 +69,7 @@ class Relay:
             return None
         self._given += 1
         part = self._waiting.popleft()
-        return Order(part, Packer(part).checkpoints(), self._interval)
+        return Order(part, Packer(part).checkpoints(), self._interval, self._silence)
 
     def heard(self, part: Trial, report: Report) -> None:
         running = self._running[part.number]

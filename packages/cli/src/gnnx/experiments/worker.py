@@ -16,16 +16,15 @@ from gnnx.core.jobs import Epoch
 from gnnx.experiments.parcels import Packer, Parcel, folders_of, moved, unpack
 from gnnx.experiments.trials import Outcome, Trial, run_trial
 
-REPORT_SECONDS = 0.5
-
 
 @dataclass(frozen=True, repr=False)
 class Order:
-    """What a worker is sent. interval: The seconds between checkpoints."""
+    """What a worker is sent. interval, silence: The seconds between checkpoints, and reports."""
 
     trial: Trial
     checkpoints: Parcel
     interval: float
+    silence: float
 
     def __deepcopy__(self, memo: Any) -> Self:
         """Tune copies a trial's config many times."""
@@ -34,7 +33,7 @@ class Order:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """What a worker sends back, twice a second and when it has an outcome."""
+    """What a worker sends back, now and then, and as soon as it has an outcome."""
 
     epochs: int
     files: Parcel = field(default_factory=dict)
@@ -61,7 +60,7 @@ class Worker(tune.Trainable):
         unpack(order.checkpoints, self.own)
         self.packer = Packer(self.own)
         self.packer.checkpoints()  # the driver has these
-        self.epochs = 0
+        self.epochs, self.silence = 0, order.silence
         self.outcome = self.thread.submit(
             run_trial, self.own, self.dataset, self._count, order.interval
         )
@@ -69,7 +68,7 @@ class Worker(tune.Trainable):
 
     def step(self) -> dict[str, Any]:
         # In a list, which the driver empties: Tune copies and keeps every trial's last result.
-        if not wait([self.outcome], REPORT_SECONDS).done:
+        if not wait([self.outcome], self.silence).done:
             return {"report": [Report(self.epochs, self.packer.checkpoints())]}
         outcome = self.outcome.result()
         files = self.packer.checkpoints() if outcome.error else self.packer.models()

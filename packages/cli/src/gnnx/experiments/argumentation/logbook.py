@@ -38,7 +38,7 @@ def log_trial(log: Log, work: Retraining, outcome: Outcome) -> None:
             "FAILED" if outcome.error else "FINISHED",
             flat(config_of(work.jobs[outcome.trial.number])),
             {"error": outcome.error or ""},
-            {"seconds": outcome.seconds},
+            {"seconds": outcome.seconds} if outcome.seconds else {},
             curves,
         )
     )

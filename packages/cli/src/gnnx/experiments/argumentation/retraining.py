@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from gnnx.core.agnn.run import FrameworkRun
+from gnnx.core.cards import CARD
 from gnnx.core.data import Dataset, Frameworks
 from gnnx.core.errors import InputError
-from gnnx.core.jobs import Job, plan
-from gnnx.core.model_files import CARD
+from gnnx.core.jobs import Epoch, Job, plan
 from gnnx.core.supplied import source_hashes
 from gnnx.experiments import selection
 from gnnx.experiments.inputs import config_of, identity_of, with_data
@@ -20,7 +20,8 @@ from gnnx.experiments.plugin_options import Named, own_options
 from gnnx.experiments.progress import displayed
 from gnnx.experiments.runner import run_trials
 from gnnx.experiments.settings import nested, read_settings
-from gnnx.experiments.tables import write_table
+from gnnx.experiments.space import VARIANT
+from gnnx.experiments.tables import read_parquet, write_table
 from gnnx.experiments.trials import Outcome, Trial
 
 OPTIONS = {"aggregator": "--aggregator", "budget": "--budget"}
@@ -54,9 +55,23 @@ class Retraining:
         assert trial.models
         return trial.models / self.jobs[trial.number].folds[0].name
 
+    def kept(self, trial: Trial) -> Outcome | None:
+        """Its outcome in an earlier attempt, if that got as far as the model and its table."""
+        model = self.model_of(trial)
+        table = model.with_name("epochs.parquet")
+        if not ((model / CARD).exists() and table.exists()):
+            return None
+        rows = read_parquet(table).select(Epoch._fields).rows()
+        return Outcome(trial, "finished", [Epoch(*row) for row in rows])
+
 
 def prepare(
-    aggregators: Sequence[str], budget: str, seeds: int, settings: Mapping[str, Any], out: Path
+    aggregators: Sequence[str],
+    budget: str,
+    seeds: int,
+    settings: Mapping[str, Any],
+    out: Path,
+    address: str | None = None,
 ) -> Retraining:
     """settings: Replace the budget's, for every row alike."""
     values = dict(read_settings(settings).values)
@@ -77,7 +92,7 @@ def prepare(
             folder = out.absolute() / "models" / name / f"seed-{seed}"
             trials.append(Trial(len(trials), {**own[aggregator], "seed": seed}, models=folder))
     jobs = [plan(trial.settings, dataset) for trial in trials]
-    placement = place(len(trials), device=first.device, threads=first.threads)
+    placement = place(len(trials), device=first.device, threads=first.threads, address=address)
     return Retraining(dataset, trials, jobs, placement)
 
 
@@ -95,7 +110,12 @@ def retrain(
 
     Models from an earlier attempt are kept, and interrupted ones go on from their checkpoints.
     """
-    left = [trial for trial in work.trials if not (work.model_of(trial) / CARD).exists()]
+    left = []
+    for trial in work.trials:
+        if kept := work.kept(trial):
+            on_outcome(kept)  # MLflow may have missed it
+        else:
+            left.append(trial)
     errors: dict[int, str | None] = dict.fromkeys(range(len(work.trials)))
     epochs = work.jobs[0].epochs
     with displayed("Training", epochs * len(left), shown=progress) as display:
@@ -122,7 +142,8 @@ def retrain(
 
         display.say(f"Trials to run on {work.dataset.name}: {len(left)} of {len(work.trials)}")
         if left:
-            run_trials(left, work.dataset, work.placement, ended, stepped, compile_kernels)
+            plugins = {(kind, getattr(run, kind)) for run in work.runs for kind in VARIANT}
+            run_trials(left, work.dataset, work.placement, ended, stepped, compile_kernels, plugins)
     return (
         [work.model_of(trial) for trial in work.trials if not errors[trial.number]],
         {work.name_of(trial): error for trial in work.trials if (error := errors[trial.number])},

@@ -17,6 +17,7 @@ from gnnx.experiments.argumentation.columns import Column, default_columns, give
 from gnnx.experiments.argumentation.plots import write_plots
 from gnnx.experiments.argumentation.results import SuiteResult, tables_of, write_result
 from gnnx.experiments.argumentation.scoring import Timing, score
+from gnnx.experiments.argumentation.solver_rows import SolverRows, is_solver_model
 from gnnx.experiments.tracking import tracking
 
 QUICK_TIMING = Timing(frameworks=10, timeout=1.0)
@@ -36,16 +37,19 @@ def evaluate(
     out: str | Path | None = None,
     resume: bool = False,
     progress: bool = True,
+    address: str | None = None,
 ) -> SuiteResult:
     """Score networks and the grounded baseline on sets of frameworks.
 
     >>> evaluate(aggregators=["max", "attention"], data=["my-frameworks"]).results
 
-    aggregators, models: The rows, in place of the five shipped networks.
+    aggregators, models: The rows, in place of the five shipped networks and the solver's two.
+        A `network=solver` model only takes the place of the solver's own network.
     data: The columns, in place of the paper's sets.
     budget: `quick` scores a sample of the paper's sets. With `train` it is the training budget too.
     settings: Replace the training budget's, for every row alike.
     timeout: Seconds to solve each framework of `data` that has no labels on file.
+    address: The `HOST:PORT` of a Ray cluster that does the training. This machine scores.
 
     A row that fails, in training or in scoring, raises nothing while another row is left:
     see the result's `failed`.
@@ -54,17 +58,22 @@ def evaluate(
         raise unknown("budget", budget, BUDGETS)
     if seeds < 1 or (not train and (settings or seeds > 1)):
         raise InputError("--set and --seeds, which is 1 or more, shape training and need --train.")
+    if address and not train:
+        raise InputError("--address needs --train: saved networks are scored on this machine.")
     if resume and out is None:
         raise InputError("--resume needs the --out folder of the run.")
     out = folders.new_folder("eval") if out is None else Path(out)
     folders.refuse_used(out, resume)
-    names = rows.spelled(aggregators or (rows.SHIPPED if train or not models else ()))
-    saved = [] if train else [rows.shipped_folder(name) for name in names]
-    saved += [found for path in models for found in rows.model_folders(expanded(path))]
+    timing = QUICK_TIMING if budget == "quick" else FULL_TIMING
+    given, solver = _models_and_solver(models, not (aggregators or train), timing.timeout)
+    names = rows.spelled(aggregators or (rows.SHIPPED if train or not given else ()))
+    saved = [*([] if train else map(rows.shipped_folder, names)), *given]
 
     with tracking() as tracker:
         table = rows.load_rows(saved)
-        work = retraining.prepare(names, budget, seeds, settings or {}, out) if train else None
+        work = None
+        if train:
+            work = retraining.prepare(names, budget, seeds, settings or {}, out, address)
         task = rows.shared_task([*(row.run for row in table), *(work.runs if work else ())])
         if data:
             columns, notes = given_columns(data, task, timeout), list[str]()
@@ -84,8 +93,7 @@ def evaluate(
                 table = rows.load_rows([*trained, *saved])
             if not table:
                 raise _no_row_left(failed)
-            timing = QUICK_TIMING if budget == "quick" else FULL_TIMING
-            scores = score(table, columns, task, timing, progress)
+            scores = score(table, columns, task, timing, progress, solver)
             failed |= scores.failed
             if not (table := [row for row in table if row.name not in scores.failed]):
                 raise _no_row_left(failed)
@@ -101,11 +109,28 @@ def evaluate(
                 tracking_uri=tracker.uri,
                 tracking_ui=tracker.ui,
                 tracking_error=None,
+                solver=solver,
             )
             plots = write_plots(result)
             write_result(result)
             logbook.log_result(log, result, plots)
     return replace(result, tracking_error=tracker.error)
+
+
+def _models_and_solver(
+    paths: Sequence[str | Path], by_default: bool, timeout: float
+) -> tuple[list[Path], SolverRows | None]:
+    """The models that get rows of their own, and the solver's rows if the table has them."""
+    found = [folder for path in paths for folder in rows.model_folders(expanded(path))]
+    solvers = list(dict.fromkeys(filter(is_solver_model, found)))
+    others = [folder for folder in found if folder not in solvers]
+    if not solvers:
+        return others, SolverRows(timeout) if by_default and not others else None
+    if len({folder.parent for folder in solvers}) > 1:
+        raise InputError("The table has one row for a network=solver model. Give one of them.")
+    solver = SolverRows(timeout, solvers[0].parent if solvers[1:] else solvers[0])
+    solver.check()
+    return others, solver
 
 
 def _no_row_left(failed: Mapping[str, str]) -> TrainingError:

@@ -35,6 +35,7 @@ def evaluate(
     out: str | Path | None = None,
     resume: bool = False,
     progress: bool = True,
+    address: str | None = None,
 ) -> SuiteResult:
     """Cross-validate aggregators and baselines on the same folds of some sets of graphs.
 
@@ -43,6 +44,7 @@ def evaluate(
     aggregators: The rows, in place of the paper's five. A resumed run may name others.
     data: The columns, in place of the paper's six. Each is a `dataset`, as `train` takes it.
     settings: For every row alike. A hyperparameter that is given here is not tuned.
+    address: The `HOST:PORT` of a Ray cluster that trains the networks.
 
     A row that fails raises nothing while another network is left: see the result's `failed`.
     """
@@ -62,7 +64,7 @@ def evaluate(
     with tracking() as tracker:
         columns = columns_of(data, shared, BUDGETS[budget], rows)
         studies = [Study(c, _protocols(c), BUDGETS[budget].nests_all) for c in columns]
-        placements = {study: placement_of(study) for study in studies}
+        placements = {study: placement_of(study, address) for study in studies}
         params = {"suite": "tu", "budget": budget}
         with folders.claimed(out, "eval", params | _identity(columns), resume) as identifier:
             logbook = Logbook(tracker, identifier, params, out)

@@ -7,10 +7,12 @@ from time import perf_counter
 
 from gnnx.core.data import Split
 from gnnx.core.errors import TrainingError
+from gnnx.experiments.folders import CHECKPOINTS
 from gnnx.experiments.placement import Placement, place
 from gnnx.experiments.progress import Display, displayed
 from gnnx.experiments.records import Record
 from gnnx.experiments.runner import run_trials
+from gnnx.experiments.space import VARIANT
 from gnnx.experiments.trials import Outcome, Trial
 from gnnx.experiments.tu.columns import Column
 from gnnx.experiments.tu.rows import TUNED
@@ -22,10 +24,10 @@ TIMED_GRAPHS = 128
 OnRecord = Callable[[Study, Record], None]
 
 
-def placement_of(study: Study) -> Placement:
+def placement_of(study: Study, address: str | None) -> Placement:
     run, folds = study.column.reference.run, len(study.column.reference.folds)
     trials = max(len(study.cells), len(study.tuning))
-    return place(trials, folds, device=run.device, threads=run.threads)
+    return place(trials, folds, device=run.device, threads=run.threads, address=address)
 
 
 def train_all(
@@ -73,7 +75,14 @@ class _Training:
 
     def run(self, placement: Placement) -> None:
         dataset = self.study.column.dataset
-        run_trials(self._trials(), dataset, placement, self._end, self._step, self._compile)
+        rows = [TUNED, *(row for _, row in self.study.cells)]
+        runs = [self.study.column.settings_of(row, "nested", 1) for row in rows]
+        plugins = {(kind, run[kind]) for run in runs for kind in VARIANT if kind in run}
+        run_trials(
+            self._trials(), dataset, placement, self._end, self._step, self._compile, plugins
+        )
+        with suppress(OSError):  # a failed trial's are still there
+            (self.study.folder / CHECKPOINTS).rmdir()
 
     def _compile(self) -> None:
         column = self.study.column
@@ -88,7 +97,8 @@ class _Training:
                 continue
             number = self.study.next_number()
             self.issued[number] = work
-            yield Trial(number, work.settings, work.folds)
+            own = self.study.folder.absolute() / CHECKPOINTS / work.key[:16]
+            yield Trial(number, work.settings, work.folds, checkpoints=own)
 
     def _step(self, trial: Trial, epochs: int) -> None:
         total = self.issued[trial.number].epochs
