@@ -34,7 +34,7 @@ class Network(nn.Module):
         self.aggregate = build_aggregator(aggregator, messages, context)
         gathered = KINDS * self.aggregate.out_width
         self.message = nn.Linear(width, KINDS * messages)
-        self.update = MLP(width + gathered + FACTS + NOISE, 3 * width // 2, 2 * width)
+        self.update = MLP(width + gathered + FACTS + NOISE, 2 * width, 2 * width)
         self.readout = Readout(width)
         self.probe = nn.Linear(width, len(OUTPUTS) + 1)
 

@@ -16,8 +16,8 @@ _STANDARD = {
     "hidden": 64,
     "train_steps": 14,
     "epochs": 3,
-    "epoch_size": 50_000,
-    "batch_size": 8,
+    "epoch_size": 48_000,
+    "batch_size": 10,
     "optimiser": "muon",
     "schedule": "decay",
     "lr": 3e-3,
@@ -43,6 +43,6 @@ class SolverRun(FrameworkRun):
     aggregator: str = "max"
     task: Output = "DS-PR"
     budget: Literal["quick", "standard"] = "standard"
-    messages: Annotated[int, Field(ge=1, le=4096)] = 32
+    messages: Annotated[int, Field(ge=1, le=4096)] = 64
     samples: Samples = 3
     labelling_loss: Annotated[float, Field(ge=0)] = 0.3
