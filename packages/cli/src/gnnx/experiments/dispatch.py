@@ -76,7 +76,8 @@ class _Controller(TuneController):
     """Tune's loop, changed so that workers last and ended trials do not."""
 
     def __init__(self, relay: Relay, **options: Any) -> None:
-        super().__init__(**options)
+        # In place of Tune's own callback, which prints nothing here and keeps every trial.
+        super().__init__(**options | {"callbacks": [_Listener(relay)]})
         self._relay, self._busy = relay, monotonic()
         # An idle worker is kept for as long as trials may come, since a new one imports torch.
         self._actor_cache._max_num_objects.default_factory = lambda: 10**9
@@ -156,7 +157,6 @@ def dispatch(relay: Relay, dataset: Dataset, placement: Placement, scratch: Path
                 num_samples=-1,
                 resources_per_trial={"cpu": cpus, "gpu": placement.gpus_per_trial},
                 reuse_actors=True,
-                callbacks=[_Listener(relay)],
                 storage_path=str(scratch),
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
                 verbose=0,

@@ -23,6 +23,7 @@ from gnnx.experiments.tracking import tracking
 from gnnx.experiments.trials import Outcome, Trial
 
 _SHAPE_KERNELS = (*VARIANT, "precision")
+_NO_ROWS = selection.frame([])
 
 
 def tune(
@@ -57,7 +58,7 @@ def tune(
             title = f"{len(search.epochs)} trials on {search.dataset.name}"
             with displayed(title, sum(search.epochs.values()), done, progress) as display:
                 _Searching(search, records, out, logbook, display).run()
-            ordered = [records[number] for number in sorted(records)]
+            ordered = [record for _, record in sorted(read_records(out).items())]
             result = summarise(search, ordered, out, tracker.uri, tracker.ui)
             write_result(result)
             logbook.finished(result)
@@ -160,7 +161,9 @@ class _Searching:
             selection.frame(outcome.rows, number),
         )
         write_record(self.out, record)
-        self.records[number] = record
+        # Only Optuna and ASHA read rows again before the end, so others' stay on disk.
+        steered = self.search.space.search.adaptive
+        self.records[number] = record if steered else replace(record, rows=_NO_ROWS)
 
         name, scores = self._name(number, config), _scores(record)
         self.logbook.ended(name, record, scores)
