@@ -48,6 +48,7 @@ def traced_step(run, encoding, model, graphs, chosen):
 def plain_step(run, encoding, model, graphs, chosen):
     data = Resident(graphs, encoding, "cpu")
     packed = data.pack(chosen[None], data.upload(chosen[None]))
+    packed = packed._replace(features=packed.features.to(next(model.parameters()).dtype))
     logits = model(unpack(Packed(*(part[0] for part in packed)), len(chosen)))
     F.cross_entropy(logits, torch.from_numpy(graphs.targets[chosen])).backward()
     return logits.detach()
@@ -92,6 +93,26 @@ def test_outputs_gradients_and_statistics_equal_pygs(
     for layer, mlp in zip(model.layers, baseline.mlps, strict=True):
         for own, theirs in (layer.first, mlp[2]), (layer.second, mlp[5]):
             assert_near(own.running, torch.stack([theirs.running_mean, theirs.running_var]))
+
+
+@pytest.mark.parametrize(("name", "attention"), VARIANTS)
+def test_equal_nodes_stay_one_row_under_a_softmaxs_mean_alone(graphs, name, attention):
+    run, encoding, model = build(graphs, aggregator=name, attention=attention, features="constant")
+    *_, batcher = trace(model, colour_for(properties_of(model), graphs, encoding, run.layers))
+    colours = batcher.cut(np.arange(len(graphs)))[-7]
+    assert (len(colours) == 1) == (name in ("original", "attention"))
+
+
+@pytest.mark.parametrize("name", ["original", "attention"])
+def test_that_one_row_gives_the_outputs_and_gradients_of_all_nodes(graphs, name):
+    outcomes = []
+    # BatchNorm without variance magnifies the rounding of a sum over nodes.
+    for step, kind in (traced_step, torch.float32), (plain_step, torch.float64):
+        run, encoding, model = build(graphs, aggregator=name, features="constant", layers=2)
+        logits = step(run, encoding, model.to(kind), graphs, np.arange(len(graphs)))
+        outcomes.append([logits, torch.cat([p.grad.flatten() for p in model.parameters()])])
+    for found, expected in zip(*outcomes, strict=True):
+        assert_near(found, expected)
 
 
 def our_name(name):

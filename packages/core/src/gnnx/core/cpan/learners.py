@@ -1,6 +1,7 @@
 """The steps of training and inference on the CPU, one model at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
-from gnnx.core.tracing.aggregation import is_traceable
+from gnnx.core.tracing.aggregation import is_traceable, only_averages
 from gnnx.core.tracing.program import Program
 
 _NODES_AT_ONCE = 8192
@@ -97,6 +98,10 @@ def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program, Batcher]
         is_traceable(layer.aggregator, width, colouring.sized)  # type: ignore[arg-type]
         for layer, width in zip(model.layers, model.widths, strict=False)
     ]
+    alike = len(colouring.features) == 1 and all(traced)
+    if alike and all(only_averages(layer.aggregator) for layer in model.layers):  # type: ignore[arg-type]
+        # Theorem 1: a mean of equal messages is that message, so one colour stays one.
+        colouring = replace(colouring, levels=colouring.levels[:1] * len(colouring.levels))
     batch = SymbolicBatch(colouring, traced)
     training, inference = (Program(model.train(on)(batch), batch.inputs) for on in (True, False))
     return training, inference, Batcher(colouring.merged if all(traced) else colouring)

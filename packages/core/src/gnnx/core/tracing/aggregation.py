@@ -17,7 +17,15 @@ from gnnx.core.neighbourhoods import Edges
 from gnnx.core.plugins import Aggregator, properties_of, wrong_shape
 from gnnx.core.primitives import Adjacency, Primitive, Result
 from gnnx.core.tracing.program import Program
-from gnnx.core.tracing.symbols import OnlySymbolsReadParameters, Symbol, apply, as_floats, derive
+from gnnx.core.tracing.symbols import (
+    NO_SHARE,
+    OnlySymbolsReadParameters,
+    Symbol,
+    apply,
+    as_floats,
+    derive,
+    made_by,
+)
 
 
 def aggregate(aggregator: Aggregator, states: Any, graph: Any, sizes: Any, traced: bool) -> Any:
@@ -124,6 +132,19 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
                 return False
     except Exception:
         return False
+    return True
+
+
+def only_averages(aggregator: Aggregator) -> bool:
+    """Whether a traceable aggregator is a softmax's mean of the messages, whatever its weights."""
+    states = Symbol(requires_grad=True)
+    for training in False, True:
+        out = aggregate(aggregator.train(training), states, Symbol(), Symbol(), traced=True)
+        if not made_by(out, primitives.weighted_sum):
+            return False
+        messages, weights, share, _ = out.operands
+        if not (messages is states and made_by(weights, primitives.softmax) and share is NO_SHARE):
+            return False
     return True
 
 

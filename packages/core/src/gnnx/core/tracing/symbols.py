@@ -63,7 +63,7 @@ def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) ->
     """A function of rows taken from a table is computed on the table, which has fewer."""
     symbols = [x for x in inputs if isinstance(x, Symbol)]
     if all(
-        _made_by(x, primitives.take_rows) and x.operands[1] is symbols[0].operands[1]
+        made_by(x, primitives.take_rows) and x.operands[1] is symbols[0].operands[1]
         for x in symbols
     ):
         tables = [x.operands[0] if isinstance(x, Symbol) else x for x in inputs]
@@ -140,14 +140,14 @@ def _map_tensors(function: Callable[[Any], Any], tree: Any) -> Any:
     return function(tree) if isinstance(tree, Symbol | Tensor) else tree
 
 
-def _made_by(x: Any, primitive: Primitive) -> bool:
+def made_by(x: Any, primitive: Primitive) -> bool:
     return isinstance(x, Symbol) and x.primitive is primitive
 
 
 def _add(a: Any, b: Any) -> Any:
     """`sum(weights) + share * sum()` takes one pass over the edges."""
     for weighted, other in (a, b), (b, a):
-        if _made_by(weighted, primitives.weighted_sum) and weighted.operands[2] is NO_SHARE:
+        if made_by(weighted, primitives.weighted_sum) and weighted.operands[2] is NO_SHARE:
             states, weights, _, graph = weighted.operands
             for plain, share in _as_multiple(other):
                 if plain.operands[0] is states and plain.operands[1] is graph:
@@ -157,20 +157,20 @@ def _add(a: Any, b: Any) -> Any:
 
 def _as_multiple(x: Any) -> list[tuple[Symbol, Any]]:
     """The ways to read x as a plain sum times a number or a vector."""
-    if _made_by(x, primitives.plain_sum):
+    if made_by(x, primitives.plain_sum):
         return [(x, 1.0)]
-    if not (_made_by(x, primitives.combine) and x.operands[2]):
+    if not (made_by(x, primitives.combine) and x.operands[2]):
         return []
     return [
         (plain, share)
         for plain, share in (x.operands[:2], x.operands[1::-1])
-        if _made_by(plain, primitives.plain_sum) and not isinstance(share, Symbol)
+        if made_by(plain, primitives.plain_sum) and not isinstance(share, Symbol)
         if share.ndim == 1
     ]
 
 
 def _leaky_relu(x: Symbol, negative_slope: float = 0.01, inplace: bool = False) -> Any:
-    if _made_by(x, primitives.pair_linear) and len(x.operands) == 4 and negative_slope > 0:
+    if made_by(x, primitives.pair_linear) and len(x.operands) == 4 and negative_slope > 0:
         return apply(primitives.pair_linear, x.operands[:3], x.operands[3], float(negative_slope))
     return _row_by_row(primitives.leaky_relu, (x,), float(negative_slope))
 
