@@ -12,8 +12,9 @@ STORED = Path(__file__).with_name("stored")
 
 @pytest.fixture
 def stored(tmp_path, monkeypatch):
-    """Work in a copy of what the first release wrote."""
+    """Work in a copy of what earlier versions wrote."""
     here = shutil.copytree(STORED / "0.1.0", tmp_path / "mes données")
+    shutil.copytree(STORED / "later", here, dirs_exist_ok=True)
     monkeypatch.chdir(here)
     monkeypatch.setenv("GNNX_DATA", "data")
     monkeypatch.setenv("GNNX_CACHE", "cache")

@@ -10,6 +10,7 @@ from random import Random
 
 import pytest
 
+from gnnx.argumentation import Framework, FrameworkError
 from gnnx.core.consistency import check_structure
 from gnnx.core.errors import InputError
 from gnnx.datasets import describe, load_dataset, read_splits
@@ -17,6 +18,7 @@ from gnnx.experiments import predict, report
 from gnnx.experiments.preparation import prepare
 from gnnx.experiments.settings import read_settings
 from gnnx.experiments.tables import read_parquet
+from gnnx.solver import solve
 
 pytestmark = pytest.mark.usefixtures("stored")
 
@@ -120,14 +122,23 @@ def test_model_cards(kind, data):
     fuzz(f"{folder}/model.json", lambda: predict(folder, dataset), 40, with_one_value_replaced)
 
 
+def test_the_solvers_cards():
+    def read():
+        with suppress(FrameworkError):
+            solve(Framework.of(2, [(0, 1), (1, 0)]), "DS-PR", mode="neural", model=folder)
+
+    folder = "train-solver/repeat-0-fold-0"
+    fuzz(f"{folder}/model.json", read, 40, with_one_value_replaced)
+
+
 def test_tables():
     path = Path("train-graphs/epochs.parquet")
     fuzz(path, lambda: read_parquet(path), 20)
 
 
-@pytest.mark.parametrize("suite", ["argumentation", "expressivity"])
+@pytest.mark.parametrize("suite", ["argumentation", "expressivity", "tu"])
 def test_results(suite, tmp_path_factory):
     def read():
         report(f"eval-{suite}", out=tmp_path_factory.mktemp("r"))
 
-    fuzz(f"eval-{suite}/result.json", read, 10, with_one_value_replaced)
+    fuzz(f"eval-{suite}/result.json", read, 2 if suite == "tu" else 10, with_one_value_replaced)

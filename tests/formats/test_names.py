@@ -71,7 +71,7 @@ def test_a_long_latex_table_keeps_every_row_on_some_page():
 def test_latex_compiles_whatever_the_names(edit):
     name = r"[x]*a_b & 50% #1 {c ~^^5c $ \input{absent} <|> Łódź ąþ α 分子 😀"
     edit("train-graphs/run.json", lambda manifest: manifest["identity"].update(dataset=name))
-    tables = report("train-graphs", "train-frameworks", out="r").tables
+    tables = report("train-graphs", "train-frameworks", "eval-tu", out="r").tables
     body = [path.read_text("utf-8") for path in tables if path.suffix == ".tex"]
     body.append(latex(*map(chr, range(1, 0x600))))
     start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"

@@ -1,0 +1,22 @@
+dataset: paths
+aggregator: f-additive
+attention: gat
+options: {}
+protocol: nested
+splits:
+seed: 0
+device: auto
+threads: 1
+precision: fp32
+features: labels
+layers: 2
+hidden: 4
+readout: sum
+epochs: 3
+batch_size: 4
+lr: 0.01
+weight_decay: 0.0
+dropout: 0.5
+folds: 3
+max_folds: 1
+repeats: 1

@@ -1,0 +1,26 @@
+dataset: debates
+aggregator: max
+attention: gat
+options: {}
+protocol: nested
+splits:
+seed: 0
+device: auto
+threads: 1
+precision: fp32
+task: DS-PR
+budget: standard
+steps: 3
+hidden: 4
+train_steps: 14
+epochs: 1
+epoch_size: 8
+batch_size: 4
+optimiser: muon
+schedule: decay
+lr: 0.003
+weight_decay: 0.05
+network: solver
+messages: 4
+samples: 3
+labelling_loss: 0.3
