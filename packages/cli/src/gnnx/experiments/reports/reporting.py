@@ -136,7 +136,7 @@ def _section(folder: Path) -> Section:
 
 def _writable(section: Section) -> Section:
     """Damage that shows only in writing is found here, before any file is begun."""
-    markup.markdown_page([section]).encode()
+    (markup.markdown_page([section]) + _page([section], ())).encode()
     for table in section.tables:
         if any(kind.is_nested() for kind in table.data.dtypes):
             raise TypeError(f"the table {table.name} holds a list or a block in a cell")
