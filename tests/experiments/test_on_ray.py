@@ -20,6 +20,7 @@ import psutil
 import pytest
 
 from gnnx.experiments import train
+from gnnx.experiments.ray_session import interrupt_deferred
 
 GNNX = [sys.executable, "-c", "from gnnx.cli.app import main; main()"]
 SMALL = {"epochs": 2, "layers": 2, "folds": 3}
@@ -103,13 +104,32 @@ def test_nothing_leaves_loopback(tmp_path, start):
     assert not list((tmp_path / "home").glob("*ray*"))
 
 
+SHORT_OF_MEMORY_ONCE = """
+import ray
+from gnnx.cli.app import main
+
+def get(future, real=ray.get, **options):
+    result = real(future, **options)
+    if isinstance(result, dict) and result["report"][0].outcome:
+        if result["report"][0].outcome.trial.number == 3:
+            ray.get = real
+            raise ray.exceptions.OutOfMemoryError("killed due to the node running low on memory")
+    return result
+
+ray.get = get
+main()
+"""
+
+
 def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, start):
-    process = start(*GNNX, *tune_command(tmp_path, "dies", "sum", "raises", "mean"), "--json")
+    command = tune_command(tmp_path, "dies", "sum", "raises", "mean")
+    process = start(sys.executable, "-c", SHORT_OF_MEMORY_ONCE, *command, "--json")
     output, errors = process.communicate(timeout=600)
     assert process.returncode == 1, errors
-    expected = r" *\d/4  #\d|4 trials|Trial #0 runs again|The results are saved|No worker is free"
+    expected = r" *\d/4  #\d|4 trials|Trial #\d runs again|The results are saved|No worker is free"
     assert all(re.match(expected, line) for line in errors.splitlines()), errors
-    assert errors.count("runs again") == 2
+    assert errors.count("#0 runs again") == 2
+    assert errors.count("#3 runs again. The worker ran out of memory.") == 1
 
     result = json.loads(output)
     trials = result["trials"]
@@ -168,6 +188,13 @@ def test_ctrl_c_leaves_no_process_and_the_printed_command_resumes(tmp_path, star
     assert len(query(tmp_path, "select * from metrics where key = 'train_loss'")) == 2 * 2
 
 
+def test_ctrl_c_is_not_lost_on_code_that_swallows_it():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), interrupt_deferred(), suppress(BaseException):
+        signal.raise_signal(signal.SIGINT)
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
 def alive(processes):
     found = []
     for process in processes:
@@ -186,6 +213,7 @@ def test_a_search_survives_kill_9_of_a_worker_and_of_the_driver(
         descendants = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
         until(lambda: not alive(descendants) and not list(scratch.glob("gnnx-*")))
+        assert "--resume" in driver.communicate()[1]
 
     process = start(*command)
     until(lambda: list(scratch.glob("gnnx-*/session_*/sockets/raylet")), process)
@@ -238,21 +266,36 @@ def test_a_full_disk_stops_the_search_with_a_message_and_no_half_file(tmp_path, 
 
 
 ON_GPUS = f"""
-import json
+import json, pathlib
 from gnnx.datasets import load_dataset
 from gnnx.experiments import placement
 from gnnx.experiments.runner import run_trials
 from gnnx.experiments.trials import Trial
 
 placement.cpu_count, placement.visible_gpus = lambda: 4, lambda: 2
-trials = [Trial(i, {{"aggregator": "waits", "device": "cpu", **{SMALL}}}) for i in range(4)]
-report = lambda outcome: print(json.dumps([outcome.status, outcome.gpu]))
-run_trials(trials, load_dataset("cardinality"), placement.place(4), report)
+outcomes, meeting = [], pathlib.Path("meeting")
+
+def trials():
+    for i in range(8):
+        if i == 4:  # as a search that waits for all its earlier trials
+            while len(outcomes) < 4:
+                yield None
+            meeting.rename("first")
+            meeting.mkdir()
+        yield Trial(i, {{"aggregator": "waits", "device": "cpu", **{SMALL}}})
+
+run_trials(trials(), load_dataset("cardinality"), placement.place(4), outcomes.append)
+print(json.dumps([[outcome.status, outcome.gpu] for outcome in outcomes]))
 """
 
 
-def test_trials_run_two_to_a_card_on_every_logical_gpu(tmp_path, start):
+def test_trials_run_two_to_a_card_on_every_logical_gpu_in_workers_that_last(tmp_path, start):
     output, errors = start(sys.executable, "-c", ON_GPUS, EXPECTED="4").communicate(timeout=600)
-    outcomes = sorted(map(json.loads, output.splitlines()))
-    assert outcomes == [["finished", card] for card in "0011"], errors
-    assert sorted(path.read_text() for path in (tmp_path / "meeting").iterdir()) == list("0011")
+    assert output, errors
+    assert sorted(json.loads(output)) == [["finished", card] for card in "00001111"]
+    first, second = (
+        {path.name: path.read_text() for path in (tmp_path / name).iterdir()}
+        for name in ("first", "meeting")
+    )
+    assert sorted(first.values()) == list("0011")
+    assert first == second

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gnnx.core.errors import InputError
+from gnnx.core.errors import InputError, TrainingError
 from gnnx.experiments import train
 from gnnx.experiments.progress import Display
 
@@ -59,3 +59,8 @@ def test_an_interrupted_argumentation_run_resumes_to_the_same_numbers(
             train(run, out=tmp_path)
     assert list(tmp_path.rglob("*.safetensors"))
     assert train(run, out=tmp_path, resume=True).epochs.equals(train(run).epochs)
+
+
+def test_running_out_of_memory_is_a_message(trees, plugins):
+    with pytest.raises(TrainingError, match="Out of memory"):
+        train(dataset=trees, aggregator="swells", progress=False)

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 from safetensors import safe_open
@@ -5,9 +7,10 @@ from safetensors.torch import load_file, save_file
 
 from gnnx.core import checkpoints as checkpoints_module
 from gnnx.core.checkpoints import CHECKPOINT, Checkpoints
+from gnnx.core.cpan import job as job_module
 from gnnx.core.cpan.learners import TracedLearner
 from gnnx.core.cpan.stacked import StackedLearner
-from gnnx.core.errors import InputError
+from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.jobs import plan
 from gnnx.core.plugins import Aggregator
 from gnnx.core.supplied import named
@@ -99,3 +102,27 @@ def test_a_foreign_or_damaged_checkpoint_is_passed_over_and_a_newer_one_refused(
         fit(job, False, None, Checkpoints(tmp_path))
     path.write_bytes(path.read_bytes()[:100])
     assert fit(job, False, None, Checkpoints(tmp_path)) == fit(job, False)
+
+
+MORTAL = """
+import os, pathlib
+from gnnx.core import Aggregator
+
+class Mortal(Aggregator):
+    def forward(self, hood):
+        if os.getpid() != {parent} and any(pathlib.Path(__file__).parent.glob("*/*.safetensors")):
+            os._exit(9)
+        return hood.sum()
+"""
+
+
+def test_folds_in_processes_go_on_after_one_of_them_is_killed(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(job_module, "_WORTH_PROCESSES", 0)
+    (tmp_path / "mortal.py").write_text(MORTAL.format(parent=os.getpid()))
+    mortal = named(f"{tmp_path}/mortal.py:Mortal")
+    job = plan({"threads": 2, "aggregator": mortal}, dataset)
+    with pytest.raises(TrainingError, match="A process died"):
+        job.train(job.folds, None, None, Checkpoints(tmp_path, 0))
+    assert list(tmp_path.rglob(CHECKPOINT))
+    alone = plan({"threads": 1, "aggregator": mortal}, dataset)
+    assert fit(alone, False, None, Checkpoints(tmp_path)) == fit(alone, False)

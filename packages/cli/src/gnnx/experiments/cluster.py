@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from gnnx.core.errors import InputError, TrainingError
-from gnnx.experiments.ray_session import RESOURCES, SYSTEM_CONFIG, driving, guarded
+from gnnx.experiments.ray_session import (
+    ABRUPT_END,
+    RESOURCES,
+    SYSTEM_CONFIG,
+    driving,
+    guarded,
+    interrupt_deferred,
+    raylet,
+)
 from gnnx.experiments.sweeper import swept_scratch
 
 PORT = 6379
@@ -67,7 +75,13 @@ def joined_ray(address: str, environment: Mapping[str, str]) -> Iterator[Path]:
     Ray's driver needs a node on its own machine, so where there is none, one without CPUs joins.
     """
     head, own_ip = _reached(address, 0)
-    with _guarded(environment), swept_scratch() as scratch, ExitStack() as stack:
+    # Ray's C++ would print its own account of what it loses with a node.
+    quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+    with (
+        _guarded({**quiet, **environment}),
+        swept_scratch(ABRUPT_END) as scratch,
+        ExitStack() as stack,
+    ):
         from ray._private.services import find_node_ids
 
         if not {node.id for node in _nodes(head)} & set(find_node_ids()):
@@ -135,24 +149,22 @@ def _node(scratch: Path, ip: str, cpus: int | None, gpus: int | None, **role: An
         temp_dir=str(scratch),
         **role,
     )
-    try:
-        node = RayNode(parameters, head="gcs_address" not in role, shutdown_at_exit=False)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"Ray cannot start on this machine. {error}") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            with interrupt_deferred():
+                node = RayNode(parameters, head="gcs_address" not in role, shutdown_at_exit=False)
+                stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=True)
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"Ray cannot start on this machine. {error}") from None
         yield node
-    finally:
-        node.kill_all_processes(check_alive=False, allow_graceful=True)
 
 
 @contextmanager
 def _guarded(environment: Mapping[str, str] | None = None) -> Iterator[None]:
     with guarded(environment or {}):
-        from ray._raylet import AuthenticationTokenLoader
-
         wanted = os.environ.get("RAY_AUTH_MODE", "token").lower() == "token"
         try:
-            found = not wanted or AuthenticationTokenLoader.instance().has_token(True)
+            found = not wanted or raylet().AuthenticationTokenLoader.instance().has_token(True)
         except ConnectionError as error:
             raise InputError(f"Cannot read Ray's token. {error}") from None
         if not found:
@@ -161,12 +173,12 @@ def _guarded(environment: Mapping[str, str] | None = None) -> Iterator[None]:
 
 
 def _nodes(head: _Address) -> list[Node]:
-    from ray._raylet import GcsClient
     from ray.exceptions import AuthenticationError, RayError
 
     try:
         with _without_stderr():
-            known = GcsClient(str(head)).get_all_node_info(timeout=SECONDS_TO_ANSWER).values()
+            client = raylet().GcsClient(str(head))
+            known = client.get_all_node_info(timeout=SECONDS_TO_ANSWER).values()
     except AuthenticationError:
         raise InputError(f"The head at {head} refuses this token. {_TOKEN_ADVICE}") from None
     except RayError:

@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -13,7 +14,8 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
-from ray.exceptions import RayTaskError
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.execution import class_cache
 from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial as RayTrial
@@ -72,15 +74,24 @@ class _Listener(tune.Callback):
             self.relay.heard(trial.config["order"].trial, result["report"].pop())
 
 
+class _Actors(RayActorManager):
+    def _actor_task_failed(self, tracked_actor_task: Any, exception: Exception) -> None:
+        """Tune would end the search where Ray kills a worker for its memory, or loses a report."""
+        if not isinstance(exception, RayActorError | RayTaskError):
+            exception = RayActorError(error_msg=str(exception))
+        super()._actor_task_failed(tracked_actor_task, exception)
+
+
 class _Controller(TuneController):
     """Tune's loop, changed so that workers last and ended trials do not."""
 
     def __init__(self, relay: Relay, **options: Any) -> None:
         # In place of Tune's own callback, which prints nothing here and keeps every trial.
-        super().__init__(**options | {"callbacks": [_Listener(relay)]})
+        options["callbacks"] = [_Listener(relay)]
+        super().__init__(**options)
         self._relay, self._busy = relay, monotonic()
         # An idle worker is kept for as long as trials may come, since a new one imports torch.
-        self._actor_cache._max_num_objects.default_factory = lambda: 10**9
+        vars(self._actor_cache)["_max_num_objects"] = defaultdict(lambda: 10**9)
 
     def checkpoint(self, force: bool = False, wait: bool = False) -> None:
         """Ray's state is never restored."""
@@ -106,7 +117,8 @@ class _Controller(TuneController):
             self._trials_to_cache,
         ):
             known.discard(trial)
-        shutil.rmtree(trial.local_path, ignore_errors=True)
+        if trial.local_path:
+            shutil.rmtree(trial.local_path, ignore_errors=True)
 
     def _maybe_reuse_cached_actor(self, trial: RayTrial) -> bool:
         """Tune would give up a worker that is starting, so short trials never got a second one."""
@@ -145,6 +157,7 @@ def dispatch(relay: Relay, dataset: Dataset, placement: Placement, scratch: Path
         # Tune gives its actors a runtime environment, which rules out the workers that Ray has
         # started already, and costs every worker's imports a second time.
         patch.object(class_cache._ActorClassCache, "get", staticmethod(cache(ray.remote))),
+        patch("ray.tune.execution.tune_controller.RayActorManager", _Actors),
         patch("ray.tune.tune.TuneController", partial(_Controller, relay)),
         warnings.catch_warnings(),
     ):

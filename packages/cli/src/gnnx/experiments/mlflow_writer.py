@@ -43,7 +43,8 @@ class Writer:
         name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "gnnx"
         found = self.client.get_experiment_by_name(name)
         if found is None:
-            beside = self._database and (self._database.parent / "runs" / "artifacts").as_uri()
+            database = self._database
+            beside = (database.parent / "runs" / "artifacts").as_uri() if database else None
             try:
                 return self.client.create_experiment(name, beside, TRAINING)
             except MlflowException:  # another command may have been quicker

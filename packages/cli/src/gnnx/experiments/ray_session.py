@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,6 +20,10 @@ from unittest.mock import patch
 from gnnx.core.errors import InputError
 from gnnx.experiments.sweeper import swept_scratch
 
+ABRUPT_END = (
+    "gnnx was killed, or lost its connection to Ray. What had ended is saved: repeat the command "
+    "with the same --out and --resume."
+)
 # On finding a TPU, Ray asks the metadata server about it.
 RESOURCES = {"TPU": 0}
 # Nothing reads metrics or task events, and Ray would keep those of every trial.
@@ -42,6 +47,11 @@ _ENVIRONMENT = {
 }
 
 
+def raylet() -> Any:
+    """Ray's compiled module, of which its stubs show only a part."""
+    return import_module("ray._raylet")
+
+
 @contextmanager
 def guarded(environment: Mapping[str, str]) -> Iterator[None]:
     """Import Ray, with all that would contact another host taken out."""
@@ -52,7 +62,6 @@ def guarded(environment: Mapping[str, str]) -> Iterator[None]:
             del os.environ[name]
         import ray
         from ray._private import node, ray_constants, worker
-        from ray._raylet import AuthenticationTokenLoader
 
         if ray.is_initialized():
             raise InputError("gnnx makes its own connection to Ray. Call ray.shutdown() first.")
@@ -63,7 +72,7 @@ def guarded(environment: Mapping[str, str]) -> Iterator[None]:
         stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        AuthenticationTokenLoader.instance().reset_cache()
+        raylet().AuthenticationTokenLoader.instance().reset_cache()
         # Ray replaces both of these for good.
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
         if threading.current_thread() is threading.main_thread():
@@ -72,12 +81,35 @@ def guarded(environment: Mapping[str, str]) -> Iterator[None]:
 
 
 @contextmanager
+def interrupt_deferred() -> Iterator[None]:
+    """As it starts, Ray may take Ctrl-C for a failed connection, and carry on. So it waits."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    heard = []
+
+    def hear(*_: object) -> None:
+        heard.append(True)
+        signal.signal(signal.SIGINT, usual)  # a second one does not wait
+
+    signal.signal(signal.SIGINT, hear)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if heard:
+            usual(signal.SIGINT, None)
+
+
+@contextmanager
 def driving(address: str, **options: Any) -> Iterator[None]:
     """Be a driver of that Ray, quietly. Leaving ends every actor that the block started."""
     import ray
 
     try:
-        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        with interrupt_deferred():
+            ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
         yield
     finally:
         ray.shutdown()
@@ -97,7 +129,7 @@ def local_ray(
     private = {**(environment or {}), "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
     with (
         guarded(private),
-        swept_scratch() as scratch,
+        swept_scratch(ABRUPT_END) as scratch,
         driving(
             "local",
             num_cpus=cpus,

@@ -24,15 +24,17 @@ SECONDS_TO_DIE = 5
 
 
 @contextmanager
-def swept_scratch() -> Iterator[Path]:
-    """Processes started within the block find the folder in the variable that `SCRATCH` names."""
+def swept_scratch(epitaph: str = "") -> Iterator[Path]:
+    """Processes started within the block find the folder in the variable that `SCRATCH` names.
+
+    epitaph: Printed if this process ends within the block. Ray ends it silently if its node dies.
+    """
     root = gettempdir() if len(os.fsencode(gettempdir())) <= LONGEST_TEMPORARY_ROOT else "/tmp"
     folder = mkdtemp(prefix="gnnx-", dir=root)
     sweeper = subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, folder],
+        [sys.executable, "-P", "-m", __name__, folder, epitaph],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
     # Without SPT_NOENV, a worker overwrites its environment as it renames itself.
@@ -64,5 +66,8 @@ def _sweep(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.stdin.readline()
-    _sweep(sys.argv[1])
+    _, scratch, epitaph = sys.argv
+    if not sys.stdin.readline() and epitaph:
+        with suppress(OSError):
+            print(epitaph, file=sys.stderr, flush=True)
+    _sweep(scratch)

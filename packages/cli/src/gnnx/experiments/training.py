@@ -10,7 +10,7 @@ import polars as pl
 
 from gnnx.core.checkpoints import Checkpoints
 from gnnx.core.data import Dataset
-from gnnx.core.errors import InputError
+from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.hardware import device_of
 from gnnx.core.jobs import Epoch, Job, plan
 from gnnx.experiments import folders, selection, yaml_files
@@ -19,6 +19,7 @@ from gnnx.experiments.progress import displayed
 from gnnx.experiments.ranges import read_range
 from gnnx.experiments.settings import Source, nested, read_settings
 from gnnx.experiments.tables import read_parquet, write_table
+from gnnx.experiments.trials import memory_shortage
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +107,7 @@ def train(
 
 
 def _fit(job: Job, dataset: Dataset, out: Path | None, progress: bool) -> pl.DataFrame:
-    checkpoints = out and Checkpoints(out / folders.CHECKPOINTS)
+    checkpoints = Checkpoints(out / folders.CHECKPOINTS) if out else None
     title = f"{job.run.aggregator} on {dataset.name}"
     with displayed(title, job.epochs * len(job.folds), shown=progress) as display:
         for note in dataset.notes:
@@ -115,7 +116,12 @@ def _fit(job: Job, dataset: Dataset, out: Path | None, progress: bool) -> pl.Dat
         def watch(row: Epoch) -> None:
             display.advance(1, f"epoch {row.epoch}/{job.epochs}, loss {row.train_loss:.3f}")
 
-        return selection.frame(job.train(job.folds, watch, out, checkpoints))
+        try:
+            return selection.frame(job.train(job.folds, watch, out, checkpoints))
+        except (MemoryError, RuntimeError) as error:
+            if shortage := memory_shortage(error):
+                raise TrainingError(shortage) from None
+            raise
 
 
 def _result(job: Job, rows: pl.DataFrame, started: float, out: Path | None) -> TrainResult:

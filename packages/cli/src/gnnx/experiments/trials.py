@@ -69,7 +69,7 @@ def run_trial(
 
     try:
         job = plan(trial.settings, dataset)
-        checkpoints = trial.checkpoints and Checkpoints(trial.checkpoints, interval)
+        checkpoints = Checkpoints(trial.checkpoints, interval) if trial.checkpoints else None
         rows = job.train([job.folds[i] for i in trial.folds], watch, trial.models, checkpoints)
         return Outcome(trial, "finished", rows, seconds=perf_counter() - started)
     except _MissedCutoffError:
@@ -81,10 +81,14 @@ def run_trial(
 def _cause(error: BaseException) -> str:
     if isinstance(error, InputError | TrainingError):
         return str(error)
-    # torch raises a plain RuntimeError on a CPU.
+    return memory_shortage(error) or f"{type(error).__name__}: {error}"
+
+
+def memory_shortage(error: BaseException) -> str | None:
+    """A message, if that is what the error is. On a CPU torch raises a plain `RuntimeError`."""
     if isinstance(error, MemoryError) or re.search("out of memory|can't allocate", str(error)):
         return f"Out of memory. A smaller batch_size or hidden may help. {error}".strip()
-    return f"{type(error).__name__}: {error}"
+    return None
 
 
 def joined(trial: Trial, parts: Sequence[Outcome]) -> Outcome:

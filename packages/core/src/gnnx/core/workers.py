@@ -8,9 +8,10 @@ from queue import Empty
 from threading import Thread
 from typing import Any
 
-from loky import ProcessPoolExecutor
+from loky import BrokenProcessPool, ProcessPoolExecutor
 from loky.backend import get_context
 
+from gnnx.core.errors import TrainingError
 from gnnx.core.jobs import Epoch, Fold
 
 Report = Callable[[Epoch], None]
@@ -37,6 +38,10 @@ def train_in_processes(train: Train, folds: Sequence[Fold], report: Report, work
             for future in futures:
                 if future.done():
                     future.result()  # raises what the worker raised
+    except BrokenProcessPool:
+        raise TrainingError(
+            "A process died, perhaps for lack of memory. Fewer threads need less."
+        ) from None
     finally:
         pool.shutdown(kill_workers=True)
 
