@@ -75,10 +75,8 @@ def joined_ray(address: str, environment: Mapping[str, str]) -> Iterator[Path]:
     Ray's driver needs a node on its own machine, so where there is none, one without CPUs joins.
     """
     head, own_ip = _reached(address, 0)
-    # Ray's C++ would print its own account of what it loses with a node.
-    quiet = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
     with (
-        _guarded({**quiet, **environment}),
+        _guarded(environment),
         swept_scratch(ABRUPT_END) as scratch,
         ExitStack() as stack,
     ):
