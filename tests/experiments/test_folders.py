@@ -1,9 +1,12 @@
 import json
+from contextlib import nullcontext
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 from gnnx.core.errors import InputError
+from gnnx.experiments import tables
 from gnnx.experiments.folders import MANIFEST, claimed
 from gnnx.experiments.tables import write_table
 
@@ -50,6 +53,13 @@ def test_a_newer_or_damaged_folder_is_refused(tmp_path, content, message):
     (tmp_path / MANIFEST).write_text(content)
     with pytest.raises(InputError, match=message):
         claim(tmp_path, resume=True)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_large_table_on_a_full_disk_is_an_error_of_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "atomically", lambda path: nullcontext(Path("/dev/full")))
+    with pytest.raises(OSError, match="No space left"):
+        write_table(pl.DataFrame({"score": range(100_000)}), tmp_path / "table")
 
 
 def test_text_in_a_csv_is_no_formula(tmp_path):

@@ -35,8 +35,10 @@ def read_parquet(path: Path) -> pl.DataFrame:
 
 
 def write_parquet(table: pl.DataFrame, path: Path) -> None:
-    with atomically(path) as partial, partial.open("wb") as file:
-        table.write_parquet(file)
+    """Through memory, since polars reports a full disk as a fault of the format."""
+    table.write_parquet(content := BytesIO())
+    with atomically(path) as partial:
+        partial.write_bytes(content.getbuffer())
 
 
 def write_table(table: pl.DataFrame, stem: Path) -> None:
