@@ -1,11 +1,10 @@
-"""`gnnx solve` against its targets, and the worth of its predictions.
+"""`gnnx solve` against its targets.
 
-python benchmarks/solving.py [commands] [limits] [predictions]
+python benchmarks/solving.py [commands] [limits] [neural]
 """
 
 import subprocess
 import sys
-from itertools import product, starmap
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
@@ -16,7 +15,6 @@ from measuring import table
 
 from gnnx.argumentation import Framework, write_framework
 from gnnx.datasets.frameworks.kwt import draw as draw_kwt
-from gnnx.solver import solve
 
 # The `gnnx` script, which then reports its own peak memory.
 GNNX = """
@@ -94,34 +92,26 @@ def limits():
     table("Time limits, to hold within 1 s", header, rows)
 
 
-def predictions():
-    """Cut each search at 40 and 80% of its time, and score the answers left unproven."""
-    groups = {
-        "Small and hard": [(170, 3000, 0), (200, 2400, 0), (400, 2400, 0.02)],
-        "Large and easy": [(2000, 2200, 0.8), (2000, 3500, 0.6)],
+def neural():
+    cases = {
+        "25 arguments": (random(25, 50, 0.5), "", 5),
+        "KWT": (kwt(), "", 5),
+        "Dense: 2,000 arguments, 470,000 attacks": (random(2000, 500_000), "", 1),
+        "Huge: 300,000 arguments, a million attacks": (
+            random(300_000, MILLION // 2, 1),
+            "--timeout 20",
+            1,
+        ),
     }
-
-    def row(group, task):
-        counts = np.zeros(3, dtype=int)
-        for shape, seed in product(groups[group], range(4)):
-            framework, started = random(*shape, seed), perf_counter()
-            truth = solve(framework, task, mode="exact", timeout=3)
-            seconds = perf_counter() - started
-            grounded = solve(framework, task, mode="grounded")
-            for share in (0.4, 0.8) if truth.proven.all() else ():
-                auto = solve(framework, task, timeout=share * seconds)
-                right = [each.accepted == truth.accepted for each in (truth, grounded, auto)]
-                counts += (right & ~auto.proven).sum(axis=1)
-        shares = (f"{right / counts[0]:.0%}" for right in counts[1:])
-        return f"{group}, {task}", f"{counts[0]:,}", *shares
-
-    header = ("Frameworks and task", "Predictions", "Right in `grounded`", "Right in `auto`")
-    rows = starmap(row, product(groups, ("DS-PR", "DC-PR", "DS-ST", "DC-ST")))
-    table("Unproven answers", header, rows)
+    rows = (
+        (name, *run(framework, "af", f"--mode neural --json {options}", repeats))
+        for name, (framework, options, repeats) in cases.items()
+    )
+    table("`--mode neural`", ("Framework", "Seconds", "CPU", "Peak MB"), rows)
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (commands, limits, predictions)}
+    sections = {section.__name__: section for section in (commands, limits, neural)}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(__doc__)
     for name in sys.argv[1:] or sections:

@@ -169,6 +169,7 @@ def test_a_picture_shows_the_set_behind_the_answer_or_else_all_answers(words, la
     [
         ("-p DS-PR", "with -f"),
         ("--timeout 5", "with -f"),
+        ("-f pair.af --model absent", "holds no model"),
         ("-f absent.apx", "absent.apx: No such file"),
         ("-f bad.af", "bad.af, line 2: argument 3 is out of range"),
         ("-f pair.af -p DS-SST", "Unknown task"),
@@ -187,9 +188,25 @@ def test_bad_input_exits_2_with_its_cause(words, message):
     assert {path.name for path in Path().iterdir()} == set(FILES)
 
 
-def test_solving_imports_nothing_heavy():
+def test_the_network_gives_probabilities_in_every_form_of_output():
+    words = "-p DC-PR -f pair.af --mode neural"
+    answers = json.loads(solve(f"{words} --json").stdout)["arguments"]
+    assert answers["3"] == {"accepted": True, "proven": True, "probability": 1}
+    assert answers["1"] == {"accepted": True, "proven": False, "probability": pytest.approx(1, 0.1)}
+    assert json.loads(solve(f"{words} -a 1 --json").stdout)["probability"] > 0.9
+    table = solve(words).stdout
+    assert re.match(
+        r"Argument +Answer +Basis +P\(accepted\)\n1 +accepted +predicted +9\d\.\d%", table
+    )
+    assert "did not get to" not in table
+    assert "did not get to 2 of them" in solve(f"{words} --timeout 0").stdout
+    assert "puts acceptance at 9" in solve(f"{words} -a 1").stderr
+
+
+@pytest.mark.parametrize(("mode", "used"), [("auto", {"pysat"}), ("neural", {"safetensors"})])
+def test_solving_imports_nothing_heavy(mode, used):
     script = "import sys, gnnx.cli.app as g; g.app(standalone_mode=False); print(*sys.modules)"
-    command = [sys.executable, "-c", script, "solve", "-f", "floating.apx"]
+    command = [sys.executable, "-c", script, "solve", "-f", "floating.apx", "--mode", mode]
     modules = set(subprocess.check_output(command, text=True).split())
-    assert "pysat" in modules
+    assert modules & {"pysat", "safetensors"} == used
     assert not modules & {"torch", "numba", "scipy", "polars", "ray", "mlflow", "rich"}

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gnnx.argumentation import Framework, FrameworkError, clock, enumeration, parts, search, turns
-from gnnx.solver import Answer, Count, Extension, solve
+from gnnx.solver import Answer, Count, Extension, solve, solving
 
 SEEDS, SIZES = st.integers(0, 2**32), st.sampled_from([0, 1, 3, 5, 6, 7, 7, 8, 8])
 SEMANTICS = st.sampled_from(["PR", "ST", "CO", "PR", "ST", "GR"])
@@ -71,7 +71,9 @@ def test_answers_witnesses_and_reasons_match_the_definitions(
 
 
 @settings(max_examples=300)
-@given(SEEDS, SIZES, SEMANTICS, st.booleans(), st.sampled_from(["auto", "exact", "grounded"]))
+@given(
+    SEEDS, SIZES, SEMANTICS, st.booleans(), st.sampled_from(["auto", "exact", "neural", "grounded"])
+)
 def test_extensions_are_exact_in_every_mode(judge, drawn, seed, size, semantics, tight, mode):
     framework = drawn(seed, size)
     expected = judge(framework).extensions(semantics)
@@ -100,7 +102,10 @@ def test_whenever_time_runs_out_what_is_called_proven_is_true(
     for name, answer in [*auto.items(), ("1", one)]:
         assert answer.accepted is not None
         assert not answer.proven or answer.accepted == truth(extensions, problem, name)
-    assert dict(exact) == {n: a if a.proven else (None, False) for n, a in auto.items()}
+    # `auto` stops its search a little sooner, to leave time for the network.
+    assert all(exact[name] == answer for name, answer in auto.items() if answer.proven)
+    for name, answer in exact.items():
+        assert answer in [(truth(extensions, problem, name), True), (None, False)]
     assert one.witness is None or frozenset(one.witness) in extensions
     assert number in (Count(None, False), Count(len(extensions), True))
 
@@ -143,7 +148,10 @@ def test_the_grounded_mode_proves_less_under_stable_semantics():
 
 
 @pytest.mark.parametrize(("stuck", "guesses"), [(True, [False, True]), (False, [False])])
-def test_extensions_met_change_the_grounded_guess_only_where_search_is_stuck(stuck, guesses):
+def test_extensions_met_change_the_grounded_guess_only_where_search_is_stuck(
+    stuck, guesses, monkeypatch
+):
+    monkeypatch.setattr(solving, "by_network", lambda *_: np.full(4, np.nan))
     with cramped(stuck, ticking=True):
         answers = [solve(FLOATING, timeout=ticks)["d"] for ticks in range(60)]
     assert list(dict.fromkeys(answers)) == [*((guess, False) for guess in guesses), (True, True)]
@@ -184,7 +192,7 @@ def test_an_answer_cannot_be_mistaken_for_a_truth_value():
     ("request_", "message"),
     [
         ({"task": "DS-ID"}, "Choices: DC-CO"),
-        ({"mode": "fast"}, "Choices: auto, exact, grounded"),
+        ({"mode": "fast"}, "Choices: auto, exact, neural, grounded"),
         ({"timeout": float("nan")}, "0 or more seconds"),
         ({"task": "SE-PR", "argument": "a"}, "takes no argument"),
         ({"argument": "A"}, "Did you mean 'a'"),

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from gnnx.argumentation import IN, TASKS, acceptance, grounded_labelling
 from gnnx.core.errors import InputError
 from gnnx.datasets import load_dataset
-from gnnx.datasets.frameworks import kwt, named, parallel, pbbg, store
+from gnnx.datasets.frameworks import kwt, mixture, named, parallel, pbbg, store
 from gnnx.datasets.frameworks.families import FAMILIES
 from gnnx.datasets.frameworks.labelled import unpack
 from gnnx.datasets.frameworks.shapes import is_connected, shape_key
@@ -151,3 +151,27 @@ def test_a_damaged_cache_is_made_again_and_a_newer_one_refused(monkeypatch, tmp_
     monkeypatch.setattr(store, "FORMAT_VERSION", 0)
     with pytest.raises(InputError, match="cache format 1"):
         named.pbbg_validation(8, 5)
+
+
+def test_af_mix_holds_distinct_undecided_components_and_validates_beyond_them(monkeypatch):
+    parts = {"train": (mixture.TRAINING, 400), "validation": (mixture.BEYOND[:3], 10)}
+    monkeypatch.setattr(mixture, "PARTS", parts | {"test": (mixture.BEYOND[:3], 10)})
+    monkeypatch.setattr(mixture, "BLOCK", 10)
+    dataset = named.af_mix()
+    data, (split,) = dataset.data, dataset.splits
+    families = np.array(data.families)
+    assert len(set(families[split.train])) > 14
+    assert set(families[split.train]).isdisjoint(families[split.validation])
+    assert len(split.test)
+    assert not data.accepted["DS-GR"].any()
+    shapes = set()
+    for position in range(len(data)):
+        framework = unpack(data, position).framework
+        attacks = np.zeros((framework.size,) * 2, dtype=bool)
+        attacks[*framework.attacks.T] = True
+        assert is_connected(attacks)
+        shapes.add(shape_key(attacks))
+    assert len(shapes) == len(data)
+    for share in mixture.BEYOND:
+        known = [each.largest for each in mixture.TRAINING if each.family is share.family]
+        assert share.smallest >= max(known, default=0)

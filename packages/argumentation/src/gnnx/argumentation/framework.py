@@ -52,6 +52,13 @@ class Framework:
         inside = kept[self.attacks[:, 0]] & kept[self.attacks[:, 1]]
         return Framework(int(kept.sum()), position[self.attacks[inside]])
 
+    def reordered(self, order: NDArray[np.intp]) -> "Framework":
+        """The listed arguments in that order, without names. Attacks are sorted by attacker."""
+        place = np.full(self.size, -1, dtype=np.int32)
+        place[order] = np.arange(len(order))
+        attacks = place[self.attacks]
+        return Framework.of(len(order), attacks[np.minimum(*attacks.T) >= 0])
+
     def attackers(self) -> list[list[int]]:
         return self._neighbours(self.attacks[:, 1], self.attacks[:, 0])
 

@@ -32,13 +32,11 @@ def parts_of(
     if rest.size <= together:
         yield Part(rest, positions)
         return
-    roots = _roots(rest, deadline)
+    roots = roots_of(rest, deadline)
     order = np.lexsort((roots, np.bincount(roots)[roots]))
     ends = np.flatnonzero(np.diff(roots[order], append=-1)) + 1
-    place = np.empty(rest.size, dtype=np.int32)
-    place[order] = np.arange(rest.size)
     time_left(deadline)
-    attacks = Framework.of(rest.size, place[rest.attacks]).attacks  # Sorted by attacker.
+    attacks = rest.reordered(order).attacks
     bounds = np.bincount(attacks[:, 0] + 1, minlength=rest.size + 1).cumsum()
     start = 0
     while start < rest.size:
@@ -50,7 +48,7 @@ def parts_of(
         start = end
 
 
-def _roots(framework: Framework, deadline: float) -> NDArray[np.int32]:
+def roots_of(framework: Framework, deadline: float) -> NDArray[np.int32]:
     """`[arguments]`: the first argument of each one's component."""
     roots, links = np.arange(framework.size, dtype=np.int32), framework.attacks
     while len(links := links[links[:, 0] != links[:, 1]]):

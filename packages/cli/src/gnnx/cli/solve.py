@@ -48,7 +48,7 @@ def solve(
             "--mode",
             metavar="MODE",
             help="auto proves what it can in time and predicts the rest; exact gives proofs only; "
-            "grounded predicts without search.",
+            "neural (the network) and grounded predict without search.",
         ),
     ] = MODE,
     timeout: Annotated[
@@ -69,6 +69,10 @@ def solve(
             "-fo", metavar="FORMAT", help="apx, tgf or i23. Selects ICCMA's output before 2023."
         ),
     ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Predict with your own network=solver model."),
+    ] = None,
     problems: Annotated[bool, typer.Option("--problems", help="List the tasks.")] = False,
     formats: Annotated[bool, typer.Option("--formats", help="List the formats.")] = False,
     as_json: Json = False,
@@ -82,7 +86,7 @@ def solve(
     from gnnx.cli import solve_iccma, solve_json, solve_report
     from gnnx.solver.solving import checked
 
-    requested = task or file or argument or explain or draw or file_format
+    requested = task or file or argument or explain or draw or file_format or model
     if problems or formats or not (requested or (mode, timeout) != (MODE, TIMEOUT)):
         listed = solver.TASKS if problems else FORMATS if formats else None
         print(solve_iccma.introduction(listed, as_json))
@@ -112,9 +116,10 @@ def solve(
             timeout=max(end - monotonic(), 0),
             witness=witness,
             explain=explaining,
+            model=model,
         )
         if draw:
-            _draw(draw, framework, task, mode, result, max(end - monotonic(), 0))
+            _draw(draw, framework, task, mode, model, result, max(end - monotonic(), 0))
     sys.set_int_max_str_digits(0)  # A count of extensions can be that long.
     if as_json:
         sys.stdout.writelines(solve_json.pieces(result, task, mode))
@@ -156,7 +161,13 @@ def _read(file: Path, given: str | None) -> "Framework":
 
 
 def _draw(
-    path: Path, framework: "Framework", task: str, mode: str, result: "Result", seconds: float
+    path: Path,
+    framework: "Framework",
+    task: str,
+    mode: str,
+    model: Path | None,
+    result: "Result",
+    seconds: float,
 ) -> None:
     """Picture the set that backs the answer or, where there is none, every argument's answer."""
     from gnnx import solver
@@ -167,7 +178,7 @@ def _draw(
     title, members = caption(result, task)
     ringed = result.argument if isinstance(result, solver.Decision) else None
     if members is None and ringed is not None:
-        result = solver.solve(framework, task, mode=mode, timeout=seconds)
+        result = solver.solve(framework, task, mode=mode, timeout=seconds, model=model)
     shown = result if isinstance(result, solver.Acceptance) else members or ()
     with atomically(path) as partial:
         partial.write_text(draw(framework, shown, title, ringed), encoding="utf-8")

@@ -40,9 +40,9 @@ def write(
             if result.witness is not None:
                 print(_extension(result.witness, older))
             elif not result.proven:
-                cause = "grounded mode does not search" if mode == "grounded" else "time ran out"
-                _warn(f"This answer is predicted, not proven: {cause}.")
-            elif witness and mode != "grounded" and accepted == task.startswith("DC"):
+                cause = "time ran out" if mode == "auto" else f"{mode} mode does not search"
+                _warn(f"This answer is predicted, not proven: {cause}.{estimate(result)}")
+            elif witness and mode in ("auto", "exact") and accepted == task.startswith("DC"):
                 _warn("This answer is proven, but time ran out before its witness was complete.")
         case Extension(proven=True):
             print("NO" if result.members is None else _extension(result.members, older))
@@ -53,6 +53,18 @@ def write(
             _warn("Time ran out before a proof. Try a longer --timeout.")
             return False
     return True
+
+
+def estimate(decision: Decision) -> str:
+    """A further sentence, if the network made the prediction."""
+    if decision.probability is None:
+        return ""
+    return f" The network puts acceptance at {percent(decision.probability)}."
+
+
+def percent(probability: float) -> str:
+    """No prediction is shown as certain."""
+    return f"{min(max(probability, 0.001), 0.999):.1%}"
 
 
 def spelt(names: Sequence[str]) -> Sequence[str]:

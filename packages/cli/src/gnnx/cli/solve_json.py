@@ -13,13 +13,18 @@ def pieces(result: Result, task: str, mode: str) -> Iterator[str]:
     match result:
         case Acceptance():
             kinds, which = result.kinds()
-            answers = [f": {json.dumps(answer._asdict())}" for answer in kinds]
+            answers = [
+                f": {json.dumps(answer._asdict() | ({} if p is None else {'probability': p}))}"
+                for answer, p in kinds
+            ]
             rows = zip(result.names, which, strict=True)
             yield '  "arguments": {'
             yield ",".join([f"\n    {quoted(name)}{answers[kind]}" for name, kind in rows])
             yield "\n  },\n" + _fields(proven=bool(result.proven.all()))
         case Decision():
             fields = dict(vars(result))
+            if result.probability is None or (result.proven and mode != "neural"):
+                del fields["probability"]
             if result.explanation:
                 replies = [reply._asdict() for reply in result.explanation.replies]
                 fields["explanation"] = vars(result.explanation) | {"replies": replies}

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import typer
 
 from gnnx.cli.figures import counted
-from gnnx.cli.solve_iccma import spelt
+from gnnx.cli.solve_iccma import estimate, percent, spelt
 from gnnx.solver import Acceptance, Answer, Decision, Explanation, Extension, Result
 
 SEMANTICS = {"GR": "grounded", "CO": "complete", "PR": "preferred", "ST": "stable"}
@@ -18,15 +19,20 @@ NO_EXTENSION = "There is no stable extension, so DS-ST accepts every argument an
 
 
 def table(result: Acceptance, task: str, coloured: bool) -> Iterator[str]:
-    kinds, which = result.kinds()
-    cells = [f"{WORDS[each.accepted]:8}  {_basis(each)}".rstrip() for each in kinds]
+    pairs, which = result.kinds()
+    kinds = [answer for answer, _ in pairs]
+    chances = ["" if answer.proven or p is None else percent(p) for answer, p in pairs]
+    cells = [
+        f"{WORDS[each.accepted]:8}  {_basis(each):9}  {chance:>11}".rstrip()
+        for each, chance in zip(kinds, chances, strict=True)
+    ]
     if coloured:
         cells = [
             typer.style(cell, fg=COLOURS[each.accepted], dim=not each.proven)
             for cell, each in zip(cells, kinds, strict=True)
         ]
     heading, *names = _padded(["Argument", *spelt(result.names)])
-    yield f"{heading}  Answer    Basis\n"
+    yield f"{heading}  Answer    Basis{'      P(accepted)' * any(chances)}\n"
     yield "".join([f"{name}  {cells[kind]}\n" for name, kind in zip(names, which, strict=True)])
     words, bases = Counter[str](), Counter[str]()
     for kind, count in Counter(which).items():
@@ -36,6 +42,8 @@ def table(result: Acceptance, task: str, coloured: bool) -> Iterator[str]:
     basis = ", ".join(f"{bases[word]:,} {word}" for word in ("proven", "predicted") if bases[word])
     yield f"\n{task}: is it in {_extensions(task)}?\n"
     yield "; ".join(filter(None, [counted(len(result), "argument"), totals, basis])) + ".\n"
+    if result.probabilities is not None and (missed := np.isnan(result.probabilities).sum()):
+        yield f"The network did not get to {missed:,} of them, so a simple rule predicts those.\n"
     if result.no_extension:
         yield f"{NO_EXTENSION}\n"
 
@@ -44,7 +52,7 @@ def explanation(decision: Decision, task: str) -> Iterator[str]:
     (name,), why = spelt([decision.argument]), decision.explanation
     if not decision.proven:
         guess = "" if decision.accepted is None else "predicted to be "
-        yield f"{task}: {name} is {guess}{WORDS[decision.accepted]}."
+        yield f"{task}: {name} is {guess}{WORDS[decision.accepted]}.{estimate(decision)}"
         yield "There is no proof to explain. Try --mode auto with a longer --timeout."
         return
     where = _extensions(task)

@@ -31,12 +31,14 @@ class Acceptance(Mapping[str, Answer]):
     accepted: `[arguments]`, 1, 0 or `UNKNOWN`.
     proven: `[arguments]`.
     no_extension: It is proven that there is no extension, so the answers hold vacuously.
+    probabilities: `[arguments]`, if the network was asked. See `probability`.
     """
 
     names: Names
     accepted: NDArray[np.int8]
     proven: NDArray[np.bool_]
     no_extension: bool = False
+    probabilities: NDArray[np.float32] | None = None
 
     def __getitem__(self, name: str) -> Answer:
         position = self._positions[name]
@@ -52,10 +54,30 @@ class Acceptance(Mapping[str, Answer]):
         accepted, proven = (self.accepted == 1).sum(), self.proven.sum()
         return f"<Acceptance of {len(self)} arguments: {accepted} accepted, {proven} proven>"
 
-    def kinds(self) -> tuple[list[Answer], list[int]]:
-        """The different answers, and which of them each argument has. For quick bulk output."""
-        codes, which = np.unique(2 * self.accepted + self.proven, return_inverse=True)
-        return [answer_of(*divmod(code, 2)) for code in codes], which.tolist()
+    def probability(self, name: str) -> float | None:
+        """That the argument is accepted: 1 or 0 if that is proven, and otherwise the network's
+        estimate. None where there is neither.
+        """
+        position = self._positions[name]
+        if self.proven[position]:
+            return float(self.accepted[position])
+        chance = np.nan if self.probabilities is None else self.probabilities[position]
+        return None if np.isnan(chance) else float(chance)
+
+    def kinds(self) -> tuple[list[tuple[Answer, float | None]], list[int]]:
+        """The different answers, and which of them each argument has. For quick bulk output.
+
+        Each comes with its entry in `probabilities`, if it has one, to four decimals.
+        """
+        codes = 2 * self.accepted.astype(np.int32) + self.proven
+        if self.probabilities is not None:
+            codes += 8 * np.nan_to_num(np.rint(1e4 * self.probabilities) + 1).astype(np.int32)
+        distinct, which = np.unique(codes + 2, return_inverse=True)
+        kinds = [
+            (answer_of(*divmod(code - 2, 2)), (step - 1) / 1e4 if step else None)
+            for step, code in (divmod(each, 8) for each in distinct.tolist())
+        ]
+        return kinds, which.tolist()
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -94,6 +116,7 @@ class Decision:
 
     witness: An extension with the argument (DC, accepted) or without it (DS, rejected).
     explanation: Given on request. Both need a proven answer, and may run out of time themselves.
+    probability: As `Acceptance.probability`.
     """
 
     argument: str
@@ -101,6 +124,7 @@ class Decision:
     proven: bool
     witness: Names | None = None
     explanation: Explanation | None = None
+    probability: float | None = field(default=None, compare=False)
 
     __bool__ = Answer.__bool__
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from math import inf
 from os import PathLike
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gnnx.argumentation import (
     IN,
+    UNDECIDED,
     UNKNOWN,
     Framework,
     FrameworkError,
@@ -34,7 +35,8 @@ from gnnx.argumentation.findings import Findings
 from gnnx.argumentation.formats.faults import quoted
 from gnnx.argumentation.semantics import investigate
 from gnnx.solver.explaining import explained
-from gnnx.solver.prediction import predict
+from gnnx.solver.network.effort import reserve
+from gnnx.solver.prediction import by_network, by_rule
 from gnnx.solver.results import (
     Acceptance,
     Count,
@@ -44,11 +46,13 @@ from gnnx.solver.results import (
     Extensions,
     Names,
     Result,
-    answer_of,
     names_of,
 )
 
-MODES = ("auto", "exact", "grounded")
+if TYPE_CHECKING:
+    from gnnx.solver.network.weights import Member
+
+MODES = ("auto", "exact", "neural", "grounded")
 DECISIONS = ("DC", "DS")
 TASKS = tuple(f"{problem}-{s}" for problem in (*DECISIONS, "SE", "EE", "CE") for s in SEMANTICS)
 MOST_NAMES_TO_COMPARE = 10_000
@@ -63,25 +67,36 @@ def solve(
     timeout: float | None = 60,
     witness: bool = True,
     explain: bool = False,
+    model: str | PathLike[str] | None = None,
 ) -> Result:
     """Answer a task about a framework or its file. Bad input raises `FrameworkError`.
 
     task: One of `TASKS`. DC and DS give an `Acceptance` of all arguments, or a `Decision` about
         `argument`. SE gives an `Extension`, EE `Extensions`, and CE a `Count`.
     argument: A name. In a framework without names they are the numbers from 1.
-    mode: `auto` predicts what it cannot prove in time, `exact` leaves that unknown, and
-        `grounded` predicts without any search. SE, EE and CE are exact in every mode.
+    mode: `auto` predicts what it cannot prove in time, and `exact` leaves that unknown. `neural`
+        and `grounded` predict without any search, by the network and by the grounded extension.
+        SE, EE and CE are exact in every mode.
     timeout: Seconds, which include the reading of the file. None means no limit.
     witness, explain: Whether to seek these fields of a `Decision`.
+    model: A folder from `gnnx train --set network=solver`, in place of the shipped network.
     """
     task, mode = checked(task, mode, timeout, argument is not None, explain)
     deadline = deadline_after(timeout)
     if not isinstance(framework, Framework):
         framework = read_framework(framework)
     position = None if argument is None else _position_of(framework, str(argument))
-    if mode == "grounded" and task.startswith(DECISIONS):
-        deadline = -inf
-    question = _Question(framework, grounded_labelling(framework), task, mode, deadline)
+    members = None if model is None else _members(model)
+    searches = mode in ("auto", "exact") or not task.startswith(DECISIONS)
+    question = _Question(
+        framework,
+        grounded_labelling(framework),
+        task,
+        mode,
+        deadline if searches else -inf,
+        deadline,
+        members,
+    )
     match task[:2]:
         case "SE":
             return question.extension()
@@ -114,11 +129,15 @@ def checked(
 
 @dataclass(frozen=True)
 class _Question:
+    """deadline, due: When search ends, and when the answer is needed."""
+
     framework: Framework
     grounded: NDArray[np.int8]
     task: str
     mode: str
     deadline: float
+    due: float
+    members: "tuple[Member, ...] | None"
 
     @property
     def semantics(self) -> Semantics:
@@ -126,13 +145,14 @@ class _Question:
 
     def acceptance(self) -> Acceptance:
         names = self.framework.names  # Built while there is still time.
-        found, accepted, proven = self._answers(None)
-        return Acceptance(names, accepted, proven, found.refuted)
+        return replace(self._answers(None)[1], names=names)
 
     def decision(self, position: int, witness: bool, explain: bool) -> Decision:
-        found, accepted, proven = self._answers([position])
-        answer = answer_of(accepted[position], proven[position])
-        decision = Decision(self.framework.names[position], *answer)
+        name = self.framework.names[position]
+        found, answers = self._answers(position)
+        answers = replace(answers, names=(name,))
+        answer = answers[name]
+        decision = Decision(name, *answer, probability=answers.probability(name))
         if not answer.proven:
             return decision
         with suppress(TimeoutError):
@@ -168,16 +188,37 @@ class _Question:
             return Count(None, proven=False)
         return Count(count, proven=True)
 
-    def _answers(
-        self, asked: list[int] | None
-    ) -> tuple[Findings, NDArray[np.int8], NDArray[np.bool_]]:
-        task = cast(Task, self.task)
-        found = investigate(self.framework, self.grounded, [task], self.deadline, asked)[task]
-        accepted = found.proven()
-        proven = accepted != UNKNOWN
-        if self.mode != "exact" and not proven[asked or slice(None)].all():
-            accepted = np.where(proven, accepted, predict(self.framework, task, found))
-        return found, accepted, proven
+    def _answers(self, position: int | None) -> tuple[Findings, Acceptance]:
+        """For one argument or for all, still without names."""
+        task, asked = cast(Task, self.task), None if position is None else [position]
+        found = investigate(self.framework, self.grounded, [task], self._search_ends(), asked)[task]
+        accepted, chosen = found.proven(), asked or slice(None)
+        proven, chances = accepted != UNKNOWN, None
+        wanted = np.zeros_like(proven)
+        wanted[chosen] = ~proven[chosen]
+        if self.mode == "neural" or (self.mode == "auto" and wanted.any()):
+            chances = np.where(proven, accepted, self._chances(found, wanted))
+        if self.mode != "exact" and wanted.any():
+            accepted = np.where(proven, accepted, by_rule(found))
+        if chances is not None:
+            accepted = np.where(np.isnan(chances), accepted, chances > 0.5)
+            chances = chances[chosen]
+        return found, Acceptance((), accepted[chosen], proven[chosen], found.refuted, chances)
+
+    def _search_ends(self) -> float:
+        """`auto` keeps back the time that the network may need."""
+        undecided = self.grounded == UNDECIDED
+        if self.mode != "auto" or not undecided.any():
+            return self.deadline
+        attacks = np.count_nonzero(np.logical_and(*undecided[self.framework.attacks.T]))
+        left = self.deadline - deadline_after(0)
+        return self.deadline - reserve(int(undecided.sum()), int(attacks), left)
+
+    def _chances(self, found: Findings, wanted: NDArray[np.bool_]) -> NDArray[np.float32]:
+        if not wanted.any() or deadline_after(0) >= self.due:
+            return np.full(len(wanted), np.nan, np.float32)
+        members, task = self.members or _members(None), cast(Task, self.task)
+        return by_network(members, self.framework, self.grounded, task, found, wanted, self.due)
 
     def _any_extension(self) -> Members | None:
         return some_extension(self.framework, self.grounded, self.semantics, self.deadline)
@@ -196,6 +237,13 @@ class _Question:
         if members is None:
             return Explanation(no_extension=True)
         return explained(self.framework, position, members)
+
+
+def _members(model: str | PathLike[str] | None) -> "tuple[Member, ...]":
+    # Imported late, since most frameworks need no prediction.
+    from gnnx.solver.network.weights import load_members, shipped
+
+    return shipped() if model is None else load_members(model)
 
 
 def _position_of(framework: Framework, name: str) -> int:

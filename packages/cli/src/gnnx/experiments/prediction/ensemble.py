@@ -45,6 +45,8 @@ def load_ensemble(folder: str | Path) -> Ensemble:
         {path.parent.absolute().name: path.parent for path in cards},
         read_card(cards[0]),
     )
+    if card.get("network") == "solver":
+        raise InputError(f"{folder} holds the solver's network. Run it with gnnx solve --model.")
     unfinished = (folder / MANIFEST).exists() and not (folder / "result.json").exists()
     notes = (f"The training in {folder} is unfinished: it has {len(cards)} of its models.",)
     ensemble = Ensemble(folder, {}, {}, card.get("dataset_hash"), notes if unfinished else ())
