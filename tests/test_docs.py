@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from gnnx.cli.app import app
 from gnnx.core import registry
-from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.checks import check
 from gnnx.core.run import GraphRun
+from gnnx.core.solvernet.run import SolverRun
 from gnnx.experiments.space import Search
 
 ROOT = Path(__file__).parents[1]
@@ -108,7 +108,7 @@ def test_each_command_line_is_one_that_gnnx_reads(name):
                 assert given <= {*options, "--help"}, words
 
 
-@pytest.mark.parametrize("schema", [GraphRun, FrameworkRun, Search])
+@pytest.mark.parametrize("schema", [GraphRun, SolverRun, Search])
 def test_every_key_is_in_the_reference(schema):
     reference = PAGES["tuning.md" if schema is Search else "runs.md"]
     assert [key for key in schema.model_fields if f"`{key}`" not in reference] == []

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -16,9 +17,12 @@ from gnnx.core.agnn.saved import build_network, load_model, save_model
 from gnnx.core.errors import InputError
 from gnnx.datasets.frameworks import named
 from gnnx.datasets.frameworks.folder import load_frameworks
+from gnnx.datasets.frameworks.labelled import unpack
 from gnnx.datasets.frameworks.writing import generate
 from gnnx.experiments.argumentation import columns, evaluate, retraining, rows, suite, summary
 from gnnx.experiments.trials import run_trial
+from gnnx.solver import solve
+from gnnx.solver.network.weights import SHIPPED
 
 FLOATING = "p af 4\n1 2\n2 1\n1 3\n2 3\n3 4\n"
 TINY = {"hidden": 16, "steps": 3, "train_steps": None, "epochs": 1}
@@ -83,7 +87,8 @@ def test_the_default_table_samples_the_papers_sets_and_quotes_its_figures(here, 
     document = json.loads(done.stdout)
     cells = {(cell["model"], cell["dataset"]): cell for cell in document["results"]}
     sets = ("pbbg-test", "pbbg-scale", "kwt")
-    assert list(cells) == [(m, d) for d in sets for m in ("sum", "mean", "grounded")]
+    models = ("sum", "mean", "grounded", "neural", "auto")
+    assert list(cells) == [(m, d) for d in sets for m in models]
     assert [cells[m, "kwt"]["paper_mcc"] for m in ("sum", "mean", "grounded")] == [0.57, 0.61, None]
     assert all((each["scored"], each["total"]) == (3, 5) for each in document["datasets"])
     assert "no ICCMA column" in document["notes"][0]
@@ -119,6 +124,23 @@ def test_every_figure_follows_from_the_networks_own_answers(mine):
     assert result.times["model"].to_list() == ["sum", "grounded", "exact solver"]
     for part in (result.families, result.sizes):
         assert part.filter(model="sum")["arguments"].sum() == len(truth)
+
+
+def test_the_solvers_rows_stand_apart_and_only_auto_searches(mine, tmp_path):
+    done = gnnx("eval", "--suite", "argumentation", "--data", mine, "--out", "out")
+    cells = {
+        c["model"]: c for c in json.loads((tmp_path / "out/result.json").read_text())["results"]
+    }
+    data = load_frameworks(mine).data
+    alone = [solve(unpack(data, i).framework, mode="neural").accepted for i in range(len(data))]
+    assert cells["neural"]["accuracy"] == (np.concatenate(alone) == data.accepted["DS-PR"]).mean()
+    assert (cells["auto"]["mcc"], cells["auto"]["proven_share"]) == (pytest.approx(1), 1)
+    assert 0 < cells["neural"]["proven_share"] < 1
+    assert cells["sum"]["proven_share"] is None
+    assert re.search(r"─ *\n *neural .*100\.0% proven", done.stdout, re.DOTALL)
+    own = evaluate(data=[mine], aggregators=["sum"], models=[SHIPPED / "seed-1"])
+    assert own.results["model"].to_list() == ["sum", "grounded", "neural", "auto"]
+    assert own.solver.model == SHIPPED / "seed-1"
 
 
 def test_the_interval_resamples_whole_frameworks_and_the_gain_is_paired():

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from gnnx.cli.figures import counted, score
 from gnnx.experiments.argumentation import SuiteResult
+from gnnx.experiments.argumentation.solver_rows import AUTO, NEURAL
 
 Cell = Mapping[str, Any]
 MOST_FAMILIES = 30
@@ -51,6 +52,8 @@ def _grid(
         table.add_column(Text(header), overflow="fold")
     for (name,), row in cells.group_by(down, maintain_order=True):
         texts = {cell[across]: written(cell) for cell in row.iter_rows(named=True)}
+        if down == "model" and name == NEURAL:
+            table.add_section()
         table.add_row(Text(name), *(texts[header] for header in headers))
     return table
 
@@ -67,6 +70,9 @@ def _headline(cell: Cell) -> Text:
         text.append(f" ({cell['paper_mcc']:.2f})", "cyan")
     if cell["mcc_low"] is not None:
         text.append(f"\n[{cell['mcc_low']:.3f}, {cell['mcc_high']:.3f}]", "dim")
+    if cell["model"] == AUTO:
+        # Rounded down, so that 100% means all.
+        text.append(f"\n{int(1000 * cell['proven_share']) / 1000:.1%} proven")
     return text
 
 
@@ -92,6 +98,8 @@ def _legend(result: SuiteResult) -> Iterator[str]:
         yield "( ) Quoted from Craandijk and Bex (2024), who used their own sets."
     if result.results["mcc_std"].count():
         yield "±   Standard deviation over seeds."
+    if result.solver:
+        yield result.solver.description()
     yield ""
     trained: dict[str, list[str]] = {}
     for row in result.rows:

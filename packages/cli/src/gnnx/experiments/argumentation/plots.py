@@ -15,6 +15,7 @@ from gnnx.core.files import atomically
 from gnnx.experiments.argumentation.results import SuiteResult
 from gnnx.experiments.argumentation.rows import BASELINE
 from gnnx.experiments.argumentation.scoring import EXACT
+from gnnx.experiments.argumentation.solver_rows import MODES, NEURAL
 from gnnx.experiments.plot_style import COLOURS, STYLE, short
 
 PANELS_ACROSS = 4
@@ -124,7 +125,7 @@ def _breakdown(result: SuiteResult, cells: pl.DataFrame, key: str) -> Figure:
 
 def _figure(result: SuiteResult, title: str) -> Figure:
     down, across = _arrangement(len(result.columns))
-    height = 1 + down * (1.2 + 0.25 * max(len(result.rows), 4))
+    height = 1 + down * (1.2 + 0.25 * max(len(result.rows) + 2 * bool(result.solver), 4))
     figure = Figure(figsize=(max(5.5, 3 * across), height))
     figure.suptitle(title)
     return figure
@@ -148,8 +149,10 @@ def _name_rows(axes: Axes, cells: pl.DataFrame, unit: str) -> None:
     axes.set_yticks(range(len(cells)), map(short, cells["model"]))
     axes.set(ylim=(len(cells) - 0.5, -0.5), xlabel=unit)
     axes.grid(axis="x")
+    if NEURAL in (models := cells["model"].to_list()):
+        axes.axhline(models.index(NEURAL) - 0.5, color="0.3", linewidth=0.8)
 
 
 def _colour(result: SuiteResult, model: str) -> str:
     colours = {row.name: COLOURS[i % len(COLOURS)] for i, row in enumerate(result.rows)}
-    return {**colours, BASELINE: "0.45", EXACT: "0.1"}[model]
+    return {**dict.fromkeys(MODES, "0.1"), **colours, BASELINE: "0.45", EXACT: "0.1"}[model]

@@ -12,6 +12,7 @@ from gnnx.experiments.argumentation import summary
 from gnnx.experiments.argumentation.columns import Column
 from gnnx.experiments.argumentation.rows import Row
 from gnnx.experiments.argumentation.scoring import Scores
+from gnnx.experiments.argumentation.solver_rows import SolverRows
 from gnnx.experiments.folders import write_json
 from gnnx.experiments.published import quoted_mcc
 from gnnx.experiments.tables import write_table
@@ -28,6 +29,7 @@ class SuiteResult:
     times: For one framework, beside the exact solver's.
     frameworks: The counts from which all scores come.
     failed: The cause, for each training trial or row that failed.
+    solver: The rows of `gnnx solve`, if the tables have them.
     """
 
     task: Task
@@ -46,6 +48,7 @@ class SuiteResult:
     tracking_uri: str
     tracking_ui: str
     tracking_error: str | None
+    solver: SolverRows | None = None
 
     def to_json(self) -> dict[str, Any]:
         datasets = [
@@ -65,6 +68,7 @@ class SuiteResult:
             "task": self.task,
             "budget": self.budget,
             "models": [row.to_json() for row in self.rows],
+            "solver": self.solver and self.solver.to_json(),
             "datasets": datasets,
             **{name: getattr(self, name).to_dicts() for name in TABLES},
             "notes": list(self.notes),

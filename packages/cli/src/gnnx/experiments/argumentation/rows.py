@@ -14,6 +14,7 @@ from gnnx.core.data import Task
 from gnnx.core.errors import InputError
 from gnnx.datasets.tu.files import walk
 from gnnx.experiments import published
+from gnnx.experiments.argumentation.solver_rows import MODES
 
 WEIGHTS = Path(__file__).with_name("weights")
 SHIPPED = tuple(published.MCC)
@@ -79,7 +80,7 @@ def load_rows(folders: Sequence[Path]) -> list[Row]:
         if any(other.run.seed == model.run.seed for other, _ in groups.get(recipe, ())):
             recipe += str(folder)
         groups.setdefault(recipe, []).append((model, folder))
-    uses = Counter([BASELINE, *(group[0][0].run.aggregator for group in groups.values())])
+    uses = Counter([BASELINE, *MODES, *(group[0][0].run.aggregator for group in groups.values())])
     rows = []
     for group in groups.values():
         models, places = zip(*group, strict=True)

@@ -19,6 +19,7 @@ from gnnx.core.metrics import confusion, mcc
 from gnnx.datasets.frameworks.labelled import unpack
 from gnnx.experiments.argumentation.columns import SEED, Column
 from gnnx.experiments.argumentation.rows import BASELINE, Row
+from gnnx.experiments.argumentation.solver_rows import MODES, SolverRows
 from gnnx.experiments.progress import displayed
 
 COUNTS = ("tn", "fp", "fn", "tp")
@@ -35,7 +36,8 @@ class Timing(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """frameworks: Counts for each model, seed, dataset and framework.
+    """frameworks: Counts for each model, seed, dataset and framework. The solver's rows
+        also count the arguments that are `proven`.
 
     steps: Pooled MCC for each model, seed, dataset and step.
     times: Seconds for each model, dataset and timed framework.
@@ -49,11 +51,17 @@ class Scores(NamedTuple):
 
 
 def score(
-    rows: Sequence[Row], columns: Sequence[Column], task: Task, timing: Timing, progress: bool
+    rows: Sequence[Row],
+    columns: Sequence[Column],
+    task: Task,
+    timing: Timing,
+    progress: bool,
+    solver: SolverRows | None = None,
 ) -> Scores:
     counts, steps, times, failed = [], [], [], dict[str, str]()
     models = [(row.name, model) for row in rows for model in row.models]
-    total = len(models) * sum(int(_work(column.data)[-1]) for column in columns)
+    modes = MODES if solver else ()
+    total = (len(models) + len(modes)) * sum(int(_work(column.data)[-1]) for column in columns)
     with displayed("Scoring", total, shown=progress) as display:
         for column in columns:
             for name, model in models:
@@ -68,8 +76,13 @@ def score(
                 curve = {"step": np.arange(len(by_step)) + 1, "mcc": mcc(by_step)}
                 steps.append(pl.DataFrame(keys | curve, schema_overrides={"seed": pl.Int64}))
             counts.append(_counts_frame(BASELINE, 0, column, _grounded_counts(column.data, task)))
+            for mode in modes:
+                assert solver
+                advance = partial(display.advance, detail=f"{mode} on {column.name}")
+                counts.append(_solver_frame(solver, mode, column, task, advance))
             display.advance(0, f"timing on {column.name}")
-            times.append(_times([r for r in rows if r.name not in failed], column, task, timing))
+            sound_rows = [row for row in rows if row.name not in failed]
+            times.append(_times(sound_rows, solver, column, task, timing))
     sound = ~pl.col("model").is_in(list(failed))
     kept = (
         pl.concat(frames).filter(sound) if frames else pl.DataFrame()
@@ -104,6 +117,19 @@ def _grounded_counts(data: Frameworks, task: Task) -> Ints:
     return confusion(np.concatenate(labels) == IN, data.accepted[task], data.argument_offsets)
 
 
+def _solver_frame(
+    solver: SolverRows, mode: str, column: Column, task: Task, advance: Callable[[int], None]
+) -> pl.DataFrame:
+    data, accepted, proven = column.data, [], []
+    for position, work in enumerate(np.diff(_work(data)).tolist()):
+        answers = solver.answers(mode, task, unpack(data, position).framework)
+        accepted.append(answers.accepted == 1)
+        proven.append(int(answers.proven.sum()))
+        advance(work)
+    counts = confusion(np.concatenate(accepted), data.accepted[task], data.argument_offsets)
+    return _counts_frame(mode, 0, column, counts).with_columns(proven=pl.Series(proven))
+
+
 def _counts_frame(name: str, seed: int, column: Column, counts: Ints) -> pl.DataFrame:
     data = column.data
     return pl.DataFrame(
@@ -116,12 +142,15 @@ def _counts_frame(name: str, seed: int, column: Column, counts: Ints) -> pl.Data
             "arguments": np.diff(data.argument_offsets),
             "attacks": np.diff(data.attack_offsets),
             **dict(zip(COUNTS, counts.T, strict=True)),
+            "proven": None,
         },
-        schema_overrides={"seed": pl.Int64},
+        schema_overrides={"seed": pl.Int64, "proven": pl.Int64},
     )
 
 
-def _times(rows: Sequence[Row], column: Column, task: Task, timing: Timing) -> pl.DataFrame:
+def _times(
+    rows: Sequence[Row], solver: SolverRows | None, column: Column, task: Task, timing: Timing
+) -> pl.DataFrame:
     """The same frameworks for every method, one at a time on one thread, from memory."""
 
     def exact(framework: Framework) -> bool:
@@ -138,6 +167,8 @@ def _times(rows: Sequence[Row], column: Column, task: Task, timing: Timing) -> p
             BASELINE: partial(grounded_labelling, framework),
             EXACT: partial(exact, framework),
         }
+        if solver:
+            methods |= {mode: partial(solver.answers, mode, task, framework) for mode in MODES}
         for name, method in methods.items():
             start = perf_counter()
             timed_out = method() is False

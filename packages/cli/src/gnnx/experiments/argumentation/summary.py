@@ -24,6 +24,7 @@ def pooled(frameworks: pl.DataFrame, *within: str) -> pl.DataFrame:
         pl.col(*COUNTS, "arguments").sum(),
         frameworks=pl.len(),
         flawless=(pl.col("fp") + pl.col("fn") == 0).mean(),
+        proven=pl.when(pl.col("proven").count() > 0).then(pl.col("proven").sum()),
     )
     return (
         seeds.filter(pl.col("arguments") > 0)
@@ -34,6 +35,7 @@ def pooled(frameworks: pl.DataFrame, *within: str) -> pl.DataFrame:
             mcc_std=pl.col("mcc").std(),
             accuracy=((pl.col("tp") + pl.col("tn")) / pl.col("arguments")).mean(),
             flawless=pl.col("flawless").mean(),
+            proven_share=(pl.col("proven") / pl.col("arguments")).mean(),
             accepted_share=((pl.col("tp") + pl.col("fn")) / pl.col("arguments")).first(),
             frameworks=pl.col("frameworks").first(),
             arguments=pl.col("arguments").first(),

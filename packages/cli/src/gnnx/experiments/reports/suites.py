@@ -44,6 +44,13 @@ def argumentation_section(folder: Path, identity: Json, result: Json) -> Section
         notes.append(
             "Quoted figures are from Table 1 of Craandijk and Bex (2024), on their own sets."
         )
+    if solver := result.get("solver"):
+        proven = cells.filter(model="auto").select("dataset", "proven_share").rows()
+        shown = ", ".join(f"{figure('accuracy', share)}% on {name}" for name, share in proven)
+        notes.append(
+            "neural and auto are modes of gnnx solve, and no part of the comparison. neural does "
+            f"not search. auto has {solver['timeout']:g} s for a framework, and proves {shown}."
+        )
     data = cells.rename({"paper_mcc": "quoted_mcc"})
     measured = _across(cells, ["model"], "dataset", lambda c: figure("mcc", c["mcc"], c["mcc_std"]))
     quotes = _across(cells, ["model"], "dataset", _quoted)
@@ -184,7 +191,11 @@ def _argumentation_command(identity: Json, result: Json) -> tuple[str, list[str]
         shared = {k: v for k, v in trained["config"].items() if k not in ("aggregator", "budget")}
         options += commands.assignments({**shared, "seed": identity["seed"]})
         notes += commands.code_warnings(names)
-    for path in map(Path, identity["models"]):
+    solver = result.get("solver") or {}
+    if solver.get("model"):
+        options.append(("--model", solver["model"]))
+    # Naming the default rows would drop the solver's.
+    for path in map(Path, identity["models"] if not solver or solver["model"] else ()):
         shipped = path.parts[-4:-1] == ("experiments", "argumentation", "weights")
         options.append(("--aggregator", path.name) if shipped else ("--model", str(path)))
     columns = result["datasets"]
