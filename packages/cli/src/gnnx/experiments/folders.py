@@ -17,6 +17,7 @@ FORMAT_VERSION = 1
 MANIFEST = "run.json"
 LOCK = ".lock"
 CHECKPOINTS = "checkpoints"
+MOST_CHANGES = 5
 
 
 def new_folder(command: str) -> Path:
@@ -102,5 +103,6 @@ def _resumed(out: Path, command: str, now: Mapping[str, Any]) -> str:
         if before.get(key) != now.get(key)
     ]
     if changes:
-        raise InputError(f"Cannot resume {out}: {'; '.join(changes)}.")
+        rest = [f"and {len(changes) - MOST_CHANGES} more"] * (len(changes) > MOST_CHANGES)
+        raise InputError(f"Cannot resume {out}: {'; '.join(changes[:MOST_CHANGES] + rest)}.")
     return identifier
