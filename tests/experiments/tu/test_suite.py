@@ -1,19 +1,24 @@
 import json
 import shlex
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from rich.console import Console
 from typer.testing import CliRunner
 
+from gnnx.cli import tu_report
 from gnnx.cli.app import app
 from gnnx.core.data import Split
 from gnnx.core.errors import InputError
-from gnnx.experiments import report, train, tu, tuning
+from gnnx.datasets import to_pyg
+from gnnx.experiments import inputs, report, train, tu, tuning
 from gnnx.experiments.reports.tu import tu_tables
 from gnnx.experiments.tu import budgets, columns, study, suite, training
 from gnnx.experiments.tu.rows import rows_of
+from gnnx.experiments.tu.significance import paired_p
 
 SMALL = {"epochs": 3, "layers": 1, "hidden": 8, "folds": 3, "attention": "gat"}
 FIXED = {"batch_size": 32, "dropout": 0.0, "weight_decay": 0.0}
@@ -158,7 +163,11 @@ def test_a_datasets_name_stays_text(run, few):
         ("--budget huge", "Unknown budget"),
         ("--data cardinality --set epochs=0", "epochs"),
         ("--data cardinality --aggregator smu", "sum"),
+        ("--plugin mine.py:Mine", "Use --aggregator FILE.py:CLASS"),
+        ("--aggregator max --aggregator attention --set options.head=2", "Did you mean 'heads'"),
+        ("--data cardinality --set features=labels", "cardinality: features=labels"),
         ("", "MUTAG.zip"),
+        ("", "--data cardinality needs no download"),
     ],
 )
 def test_bad_input_is_refused_before_anything_is_written(
@@ -207,3 +216,101 @@ def test_only_quoted_columns_hold_the_papers_figures(run, few):
     }
     assert set(quoted["protocol"]) == {"paper"}
     assert tu_tables(result.to_json())[1].rows[-3] == ("PSCN (quoted)", "–", "92.63 ± 4.21")
+
+
+def test_a_resume_leaves_no_table_of_the_run_before(run):
+    tables = run(["original"], **FIXED).out / "tables"
+    (tables / "mine.tex").write_text("kept")
+    run(["original"], resume=True, protocol="paper", **FIXED)
+    assert {path.stem for path in tables.iterdir()} == {"paper", "training", "tests-paper", "mine"}
+
+
+def test_mlflow_gets_a_new_cell_only_where_a_resume_changed_it(run, inline):
+    for heads in (1, 2):
+        settings = {"protocol": "nested", "features": "degree", "layers": 2}
+        run(["attention"], resume=heads > 1, options={"heads": heads}, **settings, **FIXED)
+    runs = Counter({entry.key: entry.name for entry in inline.entries}.values())
+    assert (runs["attention on few (nested)"], runs["GIN on few (nested)"]) == (2, 1)
+
+
+def test_a_refused_resume_names_the_first_few_changes(run, few):
+    run(["max"], protocol="nested", **FIXED)
+    with pytest.raises(InputError, match=r'data was \["few"\] and is now .*; and \d+ more\.$'):
+        run(["max"], [few, replace(few, name="other")], resume=True, protocol="nested", **FIXED)
+
+
+def test_both_protocols_allow_for_the_same_overlap(run):
+    result = run(["original", "max"], folds=5, features="degree", lr=0.05, **FIXED)
+    for test in result.tests.iter_rows(named=True):
+        one, other = (
+            result.folds.filter(protocol=test["protocol"], name=test[side])["test_score"].to_numpy()
+            for side in ("name", "against")
+        )
+        assert test["p_nadeau_bengio"] == pytest.approx(paired_p(one - other, 1 / 4))
+    assert result.tests.filter(pl.col("p_nadeau_bengio") < 1, protocol="nested").height
+
+
+def test_every_format_of_a_table_names_the_optimism_and_the_settings(run, few):
+    tables = run(["original"], [replace(few, name="MUTAG")], features="degree", **FIXED).out
+    for name in ("paper", "quoted", "tests-paper"):
+        for suffix in ("md", "tex", "csv"):
+            text = (tables / "tables" / f"{name}.{suffix}").read_text()
+            assert all(word in text for word in ("optimistic", "the majority", "features=degree"))
+
+
+def test_a_caption_explains_only_what_its_table_shows(run):
+    result = run(protocol="nested", max_folds=1, **FIXED).to_json()
+    assert not {"±", "*", "rank"} & set(tu_tables(result)[0].caption.split())
+    del result["request"]["settings"]["epochs"]
+    assert "too short to rank" in tu_tables(result)[0].caption
+
+
+def test_a_narrow_terminal_breaks_no_figure(run, few):
+    result = run(data=[replace(few, name=name) for name in "abcd"], epochs=1, **FIXED)
+    console = Console(width=60, record=True)
+    tu_report.render(console, result)
+    lines = console.export_text().splitlines()
+    for table in tu_tables(result.to_json())[:3]:
+        for name, *cells in table.rows:
+            assert all(any(name in line and cell in line for line in lines) for cell in cells)
+
+
+def test_a_plugins_folder_is_shown_only_to_tell_rows_apart(tmp_path):
+    code = "from gnnx.core import registry\nclass Mine(registry.load('aggregator', 'sum')): ..."
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "mine.py").write_text(code)
+    names = [str(tmp_path / folder / "mine.py:Mine") for folder in "ab"]
+    assert [row.name for row in rows_of(names[:1])] == ["mine.py:Mine", "GIN"]
+    assert [row.name for row in rows_of(names)] == [*names, "GIN"]
+
+
+@pytest.mark.parametrize("form", ["dataset", "name", "graphs", "pyg", "listed pyg"])
+def test_python_takes_one_row_one_column_and_numpys_numbers(run, few, form):
+    from torch_geometric.data import InMemoryDataset
+
+    stored = InMemoryDataset()
+    stored.data, stored.slices = stored.collate(graphs := to_pyg(few))
+    forms = {"dataset": few, "name": "cardinality", "graphs": graphs, "pyg": stored}
+    data = forms.get(form, [stored])
+    result = run("max", data, hidden=np.int64(4), epochs=1, max_folds=1, protocol="paper", **FIXED)
+    assert (len(result.datasets), result.request["aggregators"]) == (1, ["max"])
+    assert (
+        json.loads((result.out / "result.json").read_text())["request"]["settings"]["hidden"] == 4
+    )
+
+
+def test_published_splits_can_be_declined_and_keep_a_datasets_path(few, tmp_path, monkeypatch):
+    def column(settings, data=few):
+        return columns.columns_of([data], settings, budgets.BUDGETS["quick"], rows_of([]))[0]
+
+    monkeypatch.setenv("GNNX_DATA", str(tmp_path))
+    monkeypatch.setattr(inputs, "load_dataset", lambda *_, **__: few)
+    fold = {"train": [0, 1], "validation": [2], "test": [89]}
+    (tmp_path / "few_splits.json").write_text(json.dumps([fold]))
+    found = column({}, str(tmp_path / "few.zip"))
+    assert found.dataset.splits
+    assert found.settings["dataset"] == str(tmp_path / "few.zip")
+    assert column({"splits": None}).dataset.splits is None
+    with pytest.raises(InputError, match="set splits=null"):
+        column({}, replace(few, data=few.data.select(np.arange(20))))

@@ -88,7 +88,9 @@ def evaluate(
 
     out = out if out or resume else new_folder("eval")
     suite = suite.strip().lower()
-    given: dict[str, object] = {"--model": models, "--plugin": plugins, "--seeds": seeds > 1}
+    if suite in ("tu", "expressivity"):
+        _refuse({"--plugin": plugins}, "it is for a --model. Use --aggregator FILE.py:CLASS.")
+    given: dict[str, object] = {"--model": models, "--seeds": seeds > 1}
     if suite == "expressivity":
         given |= {"--data": data, "--train": train, "--address": address, "--resume": resume}
         _refuse(given, "the expressivity suite reads no data and trains nothing.")

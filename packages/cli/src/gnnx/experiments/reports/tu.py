@@ -25,6 +25,11 @@ Json = Mapping[str, Any]
 LEVEL = 0.1
 """Of significance, as in the paper."""
 ONLY_QUOTED = ("PSCN", "DGCNN", "CapsGNN")
+TABLE_NAMES = (
+    *("nested", "paper", "optimism", "quoted", "training", "tuning"),
+    *("tests-nested", "tests-paper"),
+)
+_SHOWN_ELSEWHERE = ("protocol", "attention", "epochs", "folds", "max_folds", "repeats", "splits")
 _MARKS = (
     f"* better than Original with the same attention, by the paper's paired t-test at {LEVEL:.0%}; "
     "** also by the test of Nadeau and Bengio with Holm's correction."
@@ -57,7 +62,7 @@ def tu_parts(result: Json, curves: pl.DataFrame) -> list[Table | Plot]:
         pl.col("features").is_null(),
         protocol=shown,
     )
-    title = "Training accuracy, as the mean over the folds"
+    title = "Training accuracy during each epoch, as the mean over the folds"
     title += f", with the attention {attention}" if attention else ""
     fits = Plot("figure-1", title, "svg", plots.fits(curves.filter(protocol=shown), drawn))
     return [*(t for t in tables if not t.folded), fits, *(t for t in tables if t.folded)]
@@ -75,6 +80,8 @@ class _View:
         self.result = result
         self.cells = pl.DataFrame(result["results"], infer_schema_length=None)
         self.protocols: list[str] = list(result["datasets"][0]["epochs"])
+        self.settings: Json = result["request"]["settings"]
+        self.tests: Sequence[Json] = result["tests"]
         self.sets: list[str] = [each["dataset"] for each in result["datasets"]]
 
     def accuracies(self, protocol: str) -> Table:
@@ -88,10 +95,14 @@ class _View:
             "Parameters": [_thousands(sizes[name]) for name in _names(cells)],
             **columns,
         }
-        notes = ["± is the standard deviation over folds."]
-        notes += (
-            [_MARKS] if any(test["against"].startswith("original") for test in self._tests) else []
-        )
+        notes = []
+        if (cells["folds"] > 1).any():
+            notes.append("± is the standard deviation over folds.")
+            notes += [_MARKS] * ("original" in cells["model"])
+        if len(self.sets) > 1:
+            notes.append("Parameters range from the least to the most over the sets.")
+        if self.result["budget"] == "quick" and "epochs" not in self.settings:
+            notes.append("This budget is too short to rank aggregators.")
         if protocol == "paper" and any(map(quoted.others, self.sets)):
             for name in ONLY_QUOTED:
                 quotes = (quoted.others(each).get(name) for each in self.sets)
@@ -100,7 +111,7 @@ class _View:
                     column.append(text)
             notes.append(f"Quoted rows are from {quoted.SOURCE}, on other folds.")
         title = f"Test accuracy (%), {protocol} protocol" + " (optimistic)" * (protocol == "paper")
-        return Table(protocol, title, cells, columns, self._facts(protocol), notes)
+        return Table(protocol, title, _bare(cells), columns, self._facts(protocol), notes)
 
     def optimism(self) -> Iterator[Table]:
         if "nested" not in self.protocols:
@@ -116,7 +127,7 @@ class _View:
             both = (
                 f"{100 * cell[key]:.1f}" for key in ("nested", "paper") if cell[key] is not None
             )
-            return f"{' / '.join(both)} ({100 * cell['optimism']:+.1f})"
+            return f"{' / '.join(both)} ({100 * cell['optimism']:+z.1f})"
 
         note = (
             "In brackets: the points that the nested runs gain when their epoch, or an SVM's "
@@ -127,7 +138,7 @@ class _View:
         order = " / ".join(reversed(self.protocols))
         title = f"Test accuracy (%), {order}, and the optimism of choosing on the test folds"
         facts = self._facts(*reversed(self.protocols))
-        yield Table("optimism", title, cells, self._grid(cells, written), facts, [note])
+        yield Table("optimism", title, _bare(cells), self._grid(cells, written), facts, [note])
 
     def against_the_paper(self) -> Iterator[Table]:
         cells = self.cells.filter(pl.col("quoted_accuracy").is_not_null())
@@ -135,25 +146,31 @@ class _View:
 
             def written(cell: Json) -> str:
                 gain = 100 * (cell["accuracy"] - cell["quoted_accuracy"])
-                return f"{figure('accuracy', cell['quoted_accuracy'])} ({gain:+.1f})"
+                return f"{figure('accuracy', cell['quoted_accuracy'])} ({gain:+z.1f})"
 
             title = "Quoted test accuracy (%), and the points by which ours differs"
-            note = f"Quoted from {quoted.SOURCE} and its text, at {quoted.CPAN_BUDGET}."
-            columns = self._grid(cells, written)
-            yield Table("quoted", title, cells, columns, self._facts("paper"), [note], folded=True)
+            note = (
+                f"Quoted from {quoted.SOURCE} and its text, on other folds. Its own networks had "
+                f"{quoted.CPAN_BUDGET}; it takes GIN and the WL kernel from earlier papers."
+            )
+            columns, facts = self._grid(cells, written), self._facts("paper")
+            yield Table("quoted", title, _bare(cells), columns, facts, [note], folded=True)
 
     def fits(self) -> Table:
         protocol = self.protocols[0]
         cells = self.cells.filter(pl.col("train_accuracy").is_not_null(), protocol=protocol)
         columns = self._grid(cells, lambda cell: figure("accuracy", cell["train_accuracy"]))
-        note = "A network after its last epoch, and an SVM at the setting that fits most closely."
+        note = (
+            "An SVM is at its most flexible setting. A network is scored after its last epoch, "
+            "with BatchNorm's running statistics, so a short run may lie well below its curve."
+        )
         data = cells.select("dataset", "name", "train_accuracy")
         title = "Final training accuracy (%)"
         return Table("training", title, data, columns, self._facts(protocol), [note], folded=True)
 
     def details(self) -> Iterator[Table]:
         for protocol in reversed(self.protocols):
-            if tests := [test for test in self._tests if test["protocol"] == protocol]:
+            if tests := [test for test in self.tests if test["protocol"] == protocol]:
                 yield self._comparisons(pl.DataFrame(tests, infer_schema_length=None), protocol)
         if self.result["tuning"]:
             data = pl.DataFrame(self.result["tuning"], infer_schema_length=None)
@@ -166,25 +183,23 @@ class _View:
 
     def _comparisons(self, tests: pl.DataFrame, protocol: str) -> Table:
         columns = {key.capitalize(): texts(tests[key]) for key in ("dataset", "name", "against")}
-        columns["Points"] = [f"{100 * gain:+.2f}" for gain in tests["difference"]]
+        columns["Points"] = [f"{100 * gain:+z.2f}" for gain in tests["difference"]]
         headers = {"p_paired": "Paired t", "p_nadeau_bengio": "Nadeau-Bengio", "p_holm": "and Holm"}
         for key, header in headers.items():
             columns[header] = [ABSENT if p is None else f"{p:.3f}" for p in tests[key]]
         note = "Two-sided p-values. Holm's correction counts all the pairs of one dataset."
         title = f"Every two networks with the same attention, {protocol} protocol"
         facts = self._facts(protocol)
-        return Table(f"tests-{protocol}", title, tests, columns, facts, [note], 3, folded=True)
-
-    @property
-    def _tests(self) -> Sequence[Json]:
-        tests: Sequence[Json] = self.result["tests"]
-        return tests
+        return Table(
+            f"tests-{protocol}", title, _bare(tests), columns, facts, [note], 3, folded=True
+        )
 
     def _marks(self, protocol: str) -> dict[tuple[str, str], str]:
         originals = set(self.cells.filter(model="original")["name"])
         marks = {}
-        for test in self._tests:
-            better, worse = (test["name"], test["against"])[:: 1 if test["difference"] > 0 else -1]
+        for test in self.tests:
+            pair = test["name"], test["against"]
+            better, worse = pair if test["difference"] > 0 else reversed(pair)
             if test["protocol"] == protocol and worse in originals:
                 ps = (test["p_paired"], test["p_holm"])
                 marks[test["dataset"], better] = "".join("*" for p in ps if _significant(p))
@@ -206,11 +221,18 @@ class _View:
                 name += f" ({each['graphs']:,} of its {each['sampled_from']:,} graphs)"
             spent.setdefault(_spent(each, protocols), []).append(name)
         budgets = "; ".join(f"{', '.join(names)}: {how}" for how, names in spent.items())
+        given = [f"{k}={v}" for k, v in self.settings.items() if k not in _SHOWN_ELSEWHERE]
         return {
             "Protocol": " / ".join(map(protocol_label, protocols)),
             "Baseline": "the majority class",
             "Budget": f"{self.result['budget']}. {budgets}",
+            **({"Settings": ", ".join(given)} if given else {}),
         }
+
+
+def _bare(data: pl.DataFrame) -> pl.DataFrame:
+    """In a CSV file, these columns would hide the facts that have their names."""
+    return data.drop("protocol", "baseline", strict=False)
 
 
 def _spent(column: Json, protocols: Sequence[str]) -> str:
@@ -218,7 +240,9 @@ def _spent(column: Json, protocols: Sequence[str]) -> str:
     part = f"{column['folds']} of " * (column["folds"] < column["of_folds"])
     repeats = f"{product(repeat=column['repeats'])} × " * (column["repeats"] > 1)
     epochs = " / ".join(str(column["epochs"][protocol]) for protocol in protocols)
-    text = f"{repeats}{part}{column['of_folds']} {kind} folds × {epochs} epochs"
+    text = (
+        f"{repeats}{part}{column['of_folds']} {kind} folds × {epochs} epoch{'s' * (epochs != '1')}"
+    )
     if column["candidates"]:
         tuning = product(candidate=column["candidates"], epoch=column["tuning_epochs"])
         text += f", tuned by {tuning}"
@@ -246,5 +270,8 @@ def _quoted(quote: quoted.Quoted | None) -> str:
 def _thousands(counts: Sequence[int | None]) -> str:
     """They depend on each set's features, classes and width."""
     known = sorted(count for count in counts if count is not None)
-    ends = dict.fromkeys(f"{count / 1e3:.1f}k" for count in (*known[:1], *known[-1:]))
+    ends = dict.fromkeys(
+        f"{count / 1e3:.1f}k" if count >= 1000 else str(count)
+        for count in (*known[:1], *known[-1:])
+    )
     return "–".join(ends) or ABSENT

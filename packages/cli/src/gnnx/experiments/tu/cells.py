@@ -107,7 +107,7 @@ def classical_cells(study: Study) -> Iterator[Cell]:
         for name in baselines.names:
             path = study.folder / "baselines" / f"{protocol}-{name.split()[0].lower()}.parquet"
             if not path.exists():
-                job = column.job(column.settings_of(GIN, protocol, 1))
+                job = column.job_of(GIN, protocol)
                 write_parquet(selection.frame(baselines.rows(name, job)), path)
             yield Cell(column.name, protocol, name, None, read_parquet(path))
 
@@ -116,14 +116,15 @@ def comparisons(study: Study, cells: Sequence[Cell]) -> Iterator[Json]:
     """Every two networks that share an attention. One that takes none goes with the first."""
     column = study.column
     first = next((row.attention for row in column.rows if row.attention), None)
+    # A validation part is learnt from too, so it counts with the training graphs, as under `paper`.
+    folds = column.job_of(GIN, "paper").folds
+    overlap = fmean(len(fold.split.test) / len(fold.split.train) for fold in folds)
     for protocol in study.protocols:
         networks = [
             (cell.name, cell.row.attention or first, cell.chosen["test_score"].to_numpy())
             for cell in cells
             if cell.protocol == protocol and cell.row and not cell.row.features
         ]
-        folds = column.job(column.settings_of(GIN, protocol, 1)).folds
-        overlap = fmean(len(fold.split.test) / len(fold.split.train) for fold in folds)
         pairs = [
             (name, against, scores - others)
             for (against, kin, others), (name, attention, scores) in combinations(networks, 2)

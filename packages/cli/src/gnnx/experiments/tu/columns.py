@@ -1,10 +1,8 @@
 """The datasets of the table, each with the folds that all its rows share."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,6 +50,10 @@ class Column:
         own = row.settings(self.settings, self.rows)
         return {**own, **folds, "protocol": protocol, "epochs": epochs}
 
+    def job_of(self, row: Row, protocol: str) -> GraphJob:
+        """Of one epoch, for its folds and its network."""
+        return self.job(self.settings_of(row, protocol, 1))
+
     def job(self, settings: Mapping[str, Any]) -> GraphJob:
         job = plan(settings, self.dataset)
         assert isinstance(job, GraphJob)
@@ -63,38 +65,59 @@ def columns_of(
 ) -> list[Column]:
     columns: dict[str, Column] = {}
     for source in data or PAPERS_SETS:
-        column = _column(source, settings, budget, rows)
+        try:
+            values, dataset = with_data(read_settings(settings, [("dataset", source)]).values)
+        except InputError as error:
+            if data or source not in str(error):
+                raise
+            raise InputError(
+                f"{error}\nThe suite needs {', '.join(PAPERS_SETS)}. --data chooses fewer or "
+                "others, and --data cardinality needs no download."
+            ) from None
+        if not isinstance(dataset.data, Graphs):
+            raise InputError(f"{dataset.name} holds frameworks. Use --suite argumentation.")
+        try:
+            column = _column(dataset, dataset.data, values, budget, rows)
+        except InputError as error:
+            raise InputError(f"{dataset.name}: {error}") from None
         twin = columns.setdefault(column.name.casefold(), column)
         if twin.dataset.data.digest != column.dataset.data.digest:
-            raise InputError(f"Two different datasets are named {column.name}. Rename one.")
+            raise InputError(
+                f"Two different datasets are named {column.name}. Rename one, "
+                "as `from_pyg(graphs, name=...)` does for PyG's."
+            )
     return list(columns.values())
 
 
-def _column(source: Any, given: Mapping[str, Any], budget: Budget, rows: Sequence[Row]) -> Column:
-    settings, dataset = with_data(read_settings(given, [("dataset", source)]).values)
-    graphs = dataset.data
-    if not isinstance(graphs, Graphs):
-        raise InputError(f"{dataset.name} holds frameworks. Use --suite argumentation.")
+def _column(
+    dataset: Dataset, graphs: Graphs, settings: dict[str, Any], budget: Budget, rows: Sequence[Row]
+) -> Column:
     length, sampled_from = budget.length(graphs), None
     if dataset.splits is None:
         if budget.sample and graphs.node_offsets[-1] > MANY_NODES:
-            dataset, sampled_from = (
-                replace(dataset, data=_sample(graphs, budget.sample)),
-                len(graphs),
-            )
-        elif "folds" not in settings and (splits := _published_splits(dataset.name)):
-            settings, dataset = with_data({**settings, "dataset": dataset, "splits": splits})
+            dataset = replace(dataset, data=_sample(graphs, budget.sample))
+            sampled_from = len(graphs)
+        elif settings.keys().isdisjoint(("folds", "splits")):
+            settings, dataset = _on_published_splits(settings, dataset)
     settings = nested(settings)
     column = Column(dataset, settings, length, rows, sampled_from)
     changed = {key: value for key, value in column.typed if key in settings and value}
     return replace(column, length=length.replaced(changed))
 
 
-def _published_splits(name: str) -> str | None:
+def _on_published_splits(
+    settings: dict[str, Any], dataset: Dataset
+) -> tuple[dict[str, Any], Dataset]:
     """Errica et al. keep a second set of folds for the social networks, for degree features."""
-    found: list[Path] = list(find_data(f"{name}_splits.json", f"{name}_full_splits.json"))
-    found.sort(key=lambda path: path.parent.name == "COLLABORATIVE_DEGREE")
-    return os.fspath(found[0]) if found else None
+    found = find_data(f"{dataset.name}_splits.json", f"{dataset.name}_full_splits.json")
+    path = min(found, key=lambda path: path.parent.name == "COLLABORATIVE_DEGREE", default=None)
+    if path is None:
+        return settings, dataset
+    try:
+        read, dataset = with_data({"dataset": dataset, "splits": path})
+    except InputError as error:  # a part of a published set has its name too
+        raise InputError(f"{error} To draw folds instead, set splits=null.") from None
+    return settings | {"splits": read["splits"]}, dataset
 
 
 def _sample(graphs: Graphs, nodes: int) -> Graphs:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,11 @@ class Logbook:
             key = {name: cell[name] for name in ("protocol", "dataset", "name")}
             own = curves.filter(**key).drop(*key)
             name = "{name} on {dataset} ({protocol})".format(**key)
+            # A resume with an edited plugin or other options gives a cell of the same name anew.
+            figures = sha256(own.write_csv(float_precision=6).encode()).hexdigest()[:16]
             self._log(
                 Entry(
-                    name,
+                    f"{name} {figures}",
                     name,
                     tags={**key, "protocol": selection.protocol_label(cell["protocol"])},
                     metrics={each: cell[each] for each in METRICS if cell[each] is not None},

@@ -10,7 +10,7 @@ import polars as pl
 from gnnx.experiments import selection
 from gnnx.experiments.folders import FORMAT_VERSION, write_json
 from gnnx.experiments.reports.reporting import write_parts
-from gnnx.experiments.reports.tu import tu_parts
+from gnnx.experiments.reports.tu import TABLE_NAMES, tu_parts
 from gnnx.experiments.tables import write_table
 from gnnx.experiments.tu import cells
 from gnnx.experiments.tu.study import Study
@@ -98,6 +98,10 @@ def described(study: Study) -> dict[str, Any]:
 
 def write_result(result: SuiteResult) -> list[Path]:
     """Return the files for a paper. The JSON comes last, so that a folder that has it is whole."""
+    (result.out / "result.json").unlink(missing_ok=True)
+    for name in TABLE_NAMES:  # a resume with other rows or protocols may not write them all again
+        for suffix in ("md", "tex", "csv", "parquet"):
+            (result.out / "tables" / f"{name}.{suffix}").unlink(missing_ok=True)
     for name in TABLES:
         write_table(getattr(result, name), result.out / name)
     tables, plots = write_parts(tu_parts(result.to_json(), result.curves), result.out)

@@ -1,10 +1,14 @@
 """The networks that the table compares."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gnnx.core import registry, supplied
+from gnnx.core.errors import unknown
+from gnnx.core.options import option_schema
 from gnnx.experiments.plugin_options import Named, own_options, takes_attention
 
 ORIGINAL = "original"
@@ -53,12 +57,29 @@ def rows_of(aggregators: Sequence[str | type], attention: Any = None) -> list[Ro
     """Each aggregator with each attention that it can take, and then the baseline."""
     names = [_spelled("aggregator", name) for name in aggregators or (ORIGINAL, *PRESERVING)]
     attentions = ATTENTIONS if attention is None else [_spelled("attention", attention)]
+    models = _without_folders(names)
     rows = [
-        Row(str(name), name, each if takes_attention(name) else None)
+        Row(models[name], name, each if takes_attention(name) else None)
         for each in attentions
         for name in names
     ]
     return [*dict.fromkeys(rows), GIN]
+
+
+def check_options(options: Iterable[str], rows: Iterable[Row]) -> None:
+    """Refuse an option that no row has, with those of all rows as the choices."""
+    plugins: list[Any] = [registry.load(*plugin) for row in rows for plugin in row.plugins]
+    declared = {option for plugin in plugins for option in option_schema(plugin).model_fields}
+    for option in options:
+        if option not in declared:
+            raise unknown("option", option, declared)
+
+
+def _without_folders(names: Sequence[str]) -> dict[str, str]:
+    """A plugin's folder has no place in a paper's table, unless it alone tells two rows apart."""
+    brief = {name: Path(name).name for name in names}
+    counts = Counter(brief.values())
+    return {name: brief[name] if counts[brief[name]] == 1 else str(name) for name in names}
 
 
 def _spelled(kind: registry.Kind, plugin: Any) -> str:

@@ -58,7 +58,7 @@ class Study:
         self._every = range(len(column.reference.folds))
         for protocol, row in self.cells:
             try:
-                column.job(column.settings_of(row, protocol, 1))
+                column.job_of(row, protocol)
             except InputError as error:
                 raise InputError(f"{row.name} on {column.name}: {error}") from None
         self.tuning = [

@@ -7,19 +7,20 @@ from pathlib import Path
 from re import sub
 from typing import Any
 
+from gnnx.core.data import Dataset
 from gnnx.core.errors import InputError, TrainingError, unknown
 from gnnx.core.run import MACHINE_KEYS
 from gnnx.experiments import folders
 from gnnx.experiments.inputs import config_of, identity_of
 from gnnx.experiments.progress import plain_console
-from gnnx.experiments.settings import read_settings
+from gnnx.experiments.settings import flat, nested, read_settings
 from gnnx.experiments.tracking import tracking
 from gnnx.experiments.tu import cells, classical, results
 from gnnx.experiments.tu.budgets import BUDGETS
 from gnnx.experiments.tu.columns import Column, columns_of
 from gnnx.experiments.tu.logbook import Logbook
 from gnnx.experiments.tu.results import SuiteResult
-from gnnx.experiments.tu.rows import rows_of
+from gnnx.experiments.tu.rows import GIN, check_options, rows_of
 from gnnx.experiments.tu.study import Study
 from gnnx.experiments.tu.training import placement_of, train_all
 
@@ -28,8 +29,8 @@ PROTOCOLS = ("paper", "nested")
 
 def evaluate(
     *,
-    aggregators: Sequence[str | type] = (),
-    data: Sequence[Any] = (),
+    aggregators: Sequence[str | type] | str | type = (),
+    data: Any = (),
     budget: str = "quick",
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
@@ -43,6 +44,7 @@ def evaluate(
 
     aggregators: The rows, in place of the paper's five. A resumed run may name others.
     data: The columns, in place of the paper's six. Each is a `dataset`, as `train` takes it.
+        Both also take a single one without a list.
     settings: For every row alike. A hyperparameter that is given here is not tuned.
     address: The `HOST:PORT` of a Ray cluster that trains the networks.
 
@@ -58,11 +60,12 @@ def evaluate(
     for key, option in {"aggregator": "--aggregator", "dataset": "--data"}.items():
         if key in given:
             raise InputError(f"{key} is no setting of this suite. Use {option}.")
-    rows = rows_of(aggregators, given.get("attention"))
+    rows = rows_of(_listed(aggregators), given.get("attention"))
+    check_options(nested(given).get("options", ()), rows)
     shared = {key: value for key, value in given.items() if key != "attention"}
 
     with tracking() as tracker:
-        columns = columns_of(data, shared, BUDGETS[budget], rows)
+        columns = columns_of(_listed(data), shared, BUDGETS[budget], rows)
         studies = [Study(c, _protocols(c), BUDGETS[budget].nests_all) for c in columns]
         placements = {study: placement_of(study, address) for study in studies}
         params = {"suite": "tu", "budget": budget}
@@ -75,8 +78,8 @@ def evaluate(
             train_all(placements, logbook.ended, out, progress)
 
             found, failed = {}, dict[str, str]()
+            say = plain_console(stderr=True, quiet=not progress).print
             for study in studies:
-                say = plain_console(stderr=True, quiet=not progress).print
                 say(f"Scoring {study.column.name} and its baselines", style="dim")
                 networks, causes = cells.network_cells(study)
                 found[study] = [*networks, *cells.classical_cells(study)]
@@ -84,7 +87,7 @@ def evaluate(
             if not any(cell.row for some in found.values() for cell in some):
                 raise TrainingError("Every network failed. {}: {}".format(*failed.popitem()))
             request = {
-                "aggregators": list(dict.fromkeys(row.aggregator for row in rows[:-1])),
+                "aggregators": list(dict.fromkeys(r.aggregator for r in rows if r != GIN)),
                 "data": [column.settings["dataset"] for column in columns],
                 "settings": _as_run(given, columns[0]),
             }
@@ -103,18 +106,23 @@ def evaluate(
     return replace(result, tracking_error=tracker.error)
 
 
+def _listed(given: Any) -> list[Any]:
+    """A name is a sequence of letters, and a PyG dataset is one of graphs."""
+    if isinstance(given, str | type | Path | Dataset):
+        return [given]
+    items = list(given or ())
+    # Not `edge_index`, which a whole PyG dataset has too.
+    return [given] if items and hasattr(items[0], "is_directed") else items
+
+
 def _protocols(column: Column) -> Sequence[str]:
     return [column.typed.protocol] if "protocol" in column.settings else PROTOCOLS
 
 
 def _as_run(given: Mapping[str, Any], column: Column) -> dict[str, Any]:
-    """The settings as JSON holds them: a path or a class, say, as its text."""
-    plain = (bool, int, float, type(None))
-    return {
-        key: value if isinstance(value, plain) else column.settings.get(key, value)
-        for key, value in given.items()
-        if key not in MACHINE_KEYS
-    }
+    """The settings as JSON holds them: a path as its text, say, and NumPy's numbers as plain."""
+    run = flat(column.typed.model_dump(mode="json", exclude={"attention"}))
+    return {key: run.get(key, value) for key, value in given.items() if key not in MACHINE_KEYS}
 
 
 def _identity(columns: Sequence[Column]) -> dict[str, Any]:

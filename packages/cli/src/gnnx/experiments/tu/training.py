@@ -88,7 +88,7 @@ class _Training:
         column = self.study.column
         for row in dict.fromkeys(row for _, row in self.study.cells):
             with suppress(Exception):  # its trial will fail too, and say why
-                column.job(column.settings_of(row, "nested", 1)).compile()
+                column.job_of(row, "nested").compile()
 
     def _trials(self) -> Iterator[Trial | None]:
         for work in self.study.left():
