@@ -9,7 +9,7 @@ attention: {choice: [gat, bilinear]}
 features: {choice: [labels, standardised]}
 layers: {integer: [2, 6]}
 hidden: {choice: [32, 64, 128]}
-readout: {choice: [sum, mean]}
+readout: {choice: [normalised, mean]}
 lr: {loguniform: [1e-3, 1e-2]}
 dropout: {choice: [0, 0.5]}
 epochs: 120

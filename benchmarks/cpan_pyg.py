@@ -81,6 +81,8 @@ class PygCPAN(nn.Module):
             )
             for width in widths[:-1]
         )
+        normalised = run.readout == "normalised"
+        self.norm = nn.BatchNorm1d(sum(widths), 1, affine=False) if normalised else nn.Identity()
         self.classifier = nn.Sequential(
             nn.Linear(sum(widths), hidden),
             nn.ReLU(),
@@ -93,7 +95,7 @@ class PygCPAN(nn.Module):
         for aggregate, mlp in zip(self.aggregators, self.mlps, strict=True):
             x = mlp(aggregate(x, edge_index))
             readouts.append(self.pool(x, batch, graphs))
-        return self.classifier(torch.cat(readouts, 1))
+        return self.classifier(self.norm(torch.cat(readouts, 1)))
 
 
 def as_data(graphs, features):

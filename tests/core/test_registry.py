@@ -59,6 +59,7 @@ def test_an_aggregator_is_only_as_pure_as_its_attention(install):
     [
         ({"aggregator": "f-aditive"}, "Did you mean 'f-additive'"),
         ({"epoch": 3}, "Did you mean 'epochs'"),
+        ({"batch_size": 1}, "Set readout=sum"),
         ({"readout": "meen"}, "Did you mean 'mean'"),
         ({"lr": 0}, "lr=0: Input should be greater than 0"),
         ({"lr": float("nan")}, "finite"),

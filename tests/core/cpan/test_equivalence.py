@@ -60,7 +60,9 @@ def assert_near(found, expected):
 
 
 @pytest.mark.parametrize("step", [traced_step, plain_step])
-@pytest.mark.parametrize(("features", "readout"), [("labels", "sum"), ("both", "mean")])
+@pytest.mark.parametrize(
+    ("features", "readout"), [("labels", "sum"), ("both", "mean"), ("labels", "normalised")]
+)
 @pytest.mark.parametrize(("name", "attention"), VARIANTS)
 def test_outputs_gradients_and_statistics_equal_pygs(
     graphs, name, attention, features, readout, step
@@ -93,6 +95,9 @@ def test_outputs_gradients_and_statistics_equal_pygs(
     for layer, mlp in zip(model.layers, baseline.mlps, strict=True):
         for own, theirs in (layer.first, mlp[2]), (layer.second, mlp[5]):
             assert_near(own.running, torch.stack([theirs.running_mean, theirs.running_var]))
+    if model.norm:
+        theirs = baseline.norm
+        assert_near(model.norm.running, torch.stack([theirs.running_mean, theirs.running_var]))
 
 
 @pytest.mark.parametrize(("name", "attention"), VARIANTS)

@@ -208,6 +208,17 @@ def linear_relu_norm(
     return out, backward
 
 
+def normalise(x: Floats, counts: Floats, running: Floats, training: bool) -> Result:
+    """See `gnnx.core.cpan.norm`. Only training has a gradient."""
+    out, moments = norm.normalise(x, counts, running, training)
+
+    def backward(grad: Floats, d_x: Floats) -> None:
+        assert training
+        norm.normalise_backward(grad, out, counts, moments, d_x)
+
+    return out, backward
+
+
 def side_by_side(*parts: Floats) -> Result:
     def backward(grad: Floats, *d_parts: Floats) -> None:
         start = 0

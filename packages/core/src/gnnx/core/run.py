@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from gnnx.core import registry
-from gnnx.core.errors import unknown
+from gnnx.core.errors import InputError, unknown
 from gnnx.core.options import Typed, options_for
 
 Features = Literal["labels", "attributes", "both", "standardised", "degree", "constant"]
@@ -61,7 +61,7 @@ class GraphRun(Run):
     features: Features = "labels"
     layers: Annotated[int, Field(ge=1, le=256)] = 4
     hidden: Annotated[int, Field(ge=1, le=8192)] = 32
-    readout: Literal["sum", "mean"] = "sum"
+    readout: Literal["normalised", "sum", "mean"] = "normalised"
     epochs: Annotated[int, Field(ge=1, le=1_000_000)] = 300
     batch_size: Annotated[int, Field(ge=1)] = 32
     lr: Annotated[float, Field(gt=0)] = 0.01
@@ -70,3 +70,9 @@ class GraphRun(Run):
     folds: Annotated[int, Field(ge=1)] = 10
     max_folds: Annotated[int, Field(ge=1)] | None = None
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+
+    @model_validator(mode="after")
+    def _check_batches(self) -> Self:
+        if self.batch_size == 1 and self.readout == "normalised":
+            raise InputError("batch_size=1: one graph cannot be normalised. Set readout=sum.")
+        return self

@@ -70,6 +70,10 @@ class SymbolicBatch:
     def features(self) -> Any:
         return derive(np.ndarray.take, self._colouring.features, self._rows[0].colours, 0)
 
+    @property
+    def graph_counts(self) -> Any:
+        return derive(lambda at: np.ones(len(at) - 1, np.float32), self._rows[0].graph_offsets)
+
     def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Any:
         size, colours = self._colouring.levels[depth - 1].size, self._rows[depth - 1].colours
         sizes = derive(np.ndarray.take, size, colours) if self._colouring.sized else None

@@ -62,7 +62,7 @@ class Classifier:
     def embeddings(self, graphs: Graphs, colouring: Colouring | None = None) -> Floats:
         """`[graphs, sum(model.widths)]`, the readouts of Eq. 15."""
         headless = deepcopy(self.model)
-        headless.classifier = nn.Sequential()
+        headless.norm, headless.classifier = None, nn.Sequential()
         return _outputs(headless, graphs, colouring or self.colouring(graphs))
 
 

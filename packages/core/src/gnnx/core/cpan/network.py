@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from gnnx.core.cpan.norm import LinearReluNorm
+from gnnx.core.cpan.norm import LinearReluNorm, Norm
 from gnnx.core.plugins import Aggregator, Context, build_aggregator
 from gnnx.core.run import GraphRun
 
@@ -16,6 +16,10 @@ class Batch(Protocol):
     @property
     def features(self) -> Tensor:
         """`[rows, width]`, the states at depth 0."""
+
+    @property
+    def graph_counts(self) -> Tensor:
+        """`[graphs]`, 1 for a graph and 0 for padding."""
 
     def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Tensor:
         """Reduce each row's node and its neighbours, given the states of the depth before."""
@@ -73,6 +77,8 @@ class CPAN(nn.Module):
         self.mean = run.readout == "mean"
         self.inputs = Standardise(width) if run.features == "standardised" else nn.Identity()
         self.layers = nn.ModuleList(Layer(run, width, context) for width in widths[:-1])
+        # Sums grow with the graph, and raw ones soon leave the classifier's ReLUs dead.
+        self.norm = Norm(sum(widths)) if run.readout == "normalised" else None
         self.classifier = nn.Sequential(
             nn.Linear(sum(widths), run.hidden),
             nn.ReLU(),
@@ -91,5 +97,8 @@ class CPAN(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """`[graphs, classes]`, the logits."""
-        logits: Tensor = self.classifier(self.embed(batch))
+        readouts = self.embed(batch)
+        if self.norm:
+            readouts = self.norm(readouts, batch.graph_counts)
+        logits: Tensor = self.classifier(readouts)
         return logits

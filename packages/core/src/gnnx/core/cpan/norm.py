@@ -1,4 +1,4 @@
-"""Linear, ReLU and BatchNorm, where each row stands for a number of equal nodes."""
+"""BatchNorm, where a row with count n weighs as n rows would. Count 0 marks padding."""
 
 from typing import Any
 
@@ -6,15 +6,28 @@ import torch
 from torch import Tensor, nn
 
 from gnnx.core import primitives
-from gnnx.core.kernels.norm import EPS, MOMENTUM
+from gnnx.core.kernels.norm import EPS, MOMENTUM, READOUT_EPS
 from gnnx.core.tracing.symbols import Symbol, apply
 
 
-class LinearReluNorm(nn.Linear):
-    """A row with count n weighs as n rows would in `nn.BatchNorm1d`. Count 0 marks padding.
+class Norm(nn.Module):
+    """For readouts. It has no scale and no shift, for which the next layer has weights."""
 
-    bf16: Round the factors of the product to bfloat16.
-    """
+    running: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("running", _standard(width))
+
+    def forward(self, x: Tensor, counts: Tensor | Symbol) -> Any:
+        if isinstance(counts, Symbol):
+            return apply(primitives.normalise, (x,), counts, self.running, self.training)
+        mean, variance = _moments(x, counts.unsqueeze(1), self.running, self.training)
+        return (x - mean) * (variance + READOUT_EPS).rsqrt()
+
+
+class LinearReluNorm(nn.Linear):
+    """bf16: Round the factors of the product to bfloat16."""
 
     running: Tensor
 
@@ -23,7 +36,7 @@ class LinearReluNorm(nn.Linear):
         self.bf16 = bf16
         self.scale = nn.Parameter(torch.ones(out_width))
         self.shift = nn.Parameter(torch.zeros(out_width))
-        self.register_buffer("running", torch.tensor([[0.0], [1.0]]).repeat(1, out_width))
+        self.register_buffer("running", _standard(out_width))
 
     def forward(self, x: Tensor, counts: Tensor | Symbol) -> Any:  # type: ignore[override]
         if isinstance(counts, Symbol):
@@ -32,15 +45,22 @@ class LinearReluNorm(nn.Linear):
             return apply(primitives.linear_relu_norm, inputs, *constants)
         kind = torch.bfloat16 if self.bf16 else x.dtype
         x, counts = (x.to(kind) @ self.weight.to(kind).T + self.bias).relu(), counts.unsqueeze(1)
-        mean, variance = self._measure(x, counts) if self.training else self.running.unbind()
+        mean, variance = _moments(x, counts, self.running, self.training)
         return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)
 
-    def _measure(self, x: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-        population = counts.sum()
-        shares = counts / population.clamp(min=1)
-        mean = (shares * x).sum(0)
-        variance = (shares * (x - mean).square()).sum(0)
-        unbiased = variance * population / (population - 1).clamp(min=1)
-        change = torch.stack([mean, unbiased]).detach() - self.running
-        self.running.add_(change * (MOMENTUM * (population > 1)))
-        return mean, variance
+
+def _standard(width: int) -> Tensor:
+    return torch.tensor([[0.0], [1.0]]).repeat(1, width)
+
+
+def _moments(x: Tensor, counts: Tensor, running: Tensor, training: bool) -> tuple[Tensor, Tensor]:
+    if not training:
+        return running[0], running[1]
+    population = counts.sum()
+    shares = counts / population.clamp(min=1)
+    mean = (shares * x).sum(0)
+    variance = (shares * (x - mean).square()).sum(0)
+    unbiased = variance * population / (population - 1).clamp(min=1)
+    change = torch.stack([mean, unbiased]).detach() - running
+    running.add_(change * (MOMENTUM * (population > 1)))
+    return mean, variance

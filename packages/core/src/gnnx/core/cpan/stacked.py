@@ -28,6 +28,7 @@ class Packed(NamedTuple):
     graph: Tensor
     edge_index: Tensor
     edge_source: Tensor
+    graph_counts: Tensor
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class PlainBatch:
     edges: Edges
     members: Edges
     real: Tensor
+    graph_counts: Tensor
 
     def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Tensor:
         out: Tensor = aggregator(Neighbourhoods(self.edges, states))
@@ -52,10 +54,10 @@ class PlainBatch:
 
 
 def unpack(packed: Packed, graphs: int) -> PlainBatch:
-    features, graph, index, source = packed
+    features, graph, index, source, graph_counts = packed
     members = Edges(graphs + 1, graph, torch.arange(len(graph), device=graph.device))
     real = (graph < graphs).to(features.dtype)
-    return PlainBatch(features, Edges(len(graph), index, source), members, real)
+    return PlainBatch(features, Edges(len(graph), index, source), members, real, graph_counts)
 
 
 class Resident:
@@ -95,6 +97,7 @@ class Resident:
             graph,
             torch.where(real, self._index[edge] + shift, loop),
             torch.where(real, self._source[edge] + shift, loop),
+            (graphs != self.nothing).float(),
         )
 
 

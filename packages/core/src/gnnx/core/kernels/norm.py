@@ -26,6 +26,8 @@ from gnnx.core.kernels.simd import (
 
 MOMENTUM = 0.1
 EPS = 1e-5
+READOUT_EPS = 1.0
+"""The count of a rare label has next to no variance, and must not be magnified."""
 _ROWS_IN_CACHE = 48
 
 
@@ -109,6 +111,33 @@ def backward(
                     store(load(d_x, i, j) + load(to_x, i - first, j), d_x, i, j)
             bfloat16.add_transposed_product(inner, x[first:last], d_weight)
         add_column_sums(inner, d_bias)
+
+
+@kernel
+def normalise(x: Floats, counts: Floats, running: Floats, training: bool) -> tuple[Floats, Floats]:
+    """The readouts' BatchNorm, without weights. Also return the mean and the variance."""
+    moments, out = _measure(x, counts, running) if training else running, matrix(*x.shape)
+    for j in range(0, x.shape[1], LANES):
+        mean, inverse = load(moments, 0, j), splat(1) / sqrt(load(moments, 1, j) + READOUT_EPS)
+        for i in range(len(x)):
+            store((load(x, i, j) - mean) * inverse, out, i, j)
+    return out, moments
+
+
+@kernel
+def normalise_backward(
+    grad: Floats, out: Floats, counts: Floats, moments: Floats, d_x: Floats
+) -> None:
+    population = _population(counts)
+    for j in range(0, out.shape[1], LANES):
+        level, tilt = splat(0), splat(0)
+        inverse = splat(1) / sqrt(load(moments, 1, j) + READOUT_EPS)
+        for i in range(len(out)):
+            level += load(grad, i, j)
+            tilt += load(grad, i, j) * load(out, i, j)
+        for i in range(len(out)):
+            through_moments = (level + load(out, i, j) * tilt) * broadcast(counts, i) / population
+            store(load(d_x, i, j) + (load(grad, i, j) - through_moments) * inverse, d_x, i, j)
 
 
 @kernel
