@@ -207,11 +207,10 @@ class _Question:
 
     def _search_ends(self) -> float:
         """`auto` keeps back the time that the network may need."""
-        undecided = self.grounded == UNDECIDED
-        if self.mode != "auto" or not undecided.any():
+        undecided, left = self.grounded == UNDECIDED, self.deadline - deadline_after(0)
+        if self.mode != "auto" or left <= 0 or not undecided.any():
             return self.deadline
         attacks = np.count_nonzero(np.logical_and(*undecided[self.framework.attacks.T]))
-        left = self.deadline - deadline_after(0)
         return self.deadline - reserve(int(undecided.sum()), int(attacks), left)
 
     def _chances(self, found: Findings, wanted: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from math import inf
 import numpy as np
 
 from gnnx.argumentation import Framework
+from gnnx.argumentation.clock import time_left
 from gnnx.core.arrays import Floats, Ints
 from gnnx.solver.network.effort import STEPS, samples_for
 from gnnx.solver.network.forward import Logits, read_out, settled
@@ -24,7 +25,7 @@ def probabilities(
 
     Only the first takes fewer steps in order to. Raises `TimeoutError` if none does.
     """
-    samples = samples_for(rest.size, len(rest.attacks))
+    samples = samples_for(rest.size, len(rest.attacks), time_left(deadline))
     layout = layout_of(rest, component, samples if rest.size <= SIDE_BY_SIDE else 1, deadline)
     votes = [_vote(members[0], 0, layout, samples, deadline)]
     with suppress(TimeoutError):
