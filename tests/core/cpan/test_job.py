@@ -53,7 +53,9 @@ def test_divergence_is_an_error_and_not_a_score(dataset, monkeypatch, workers):
         rows_of(dataset, lr=1e30, threads=workers)
 
 
-@pytest.mark.parametrize("settings", [{"batch_size": 1}, {"layers": 30}, {"hidden": 1}])
+@pytest.mark.parametrize(
+    "settings", [{"batch_size": 1, "readout": "sum"}, {"layers": 30}, {"hidden": 1}]
+)
 def test_odd_shapes_and_a_rare_class_train(dataset, settings):
     targets = dataset.data.targets.copy()
     targets[5] = 2
