@@ -51,7 +51,7 @@ BUDGETS = {
         Length(10, 1, 20, 50, 50), Length(3, 1, 5, 20, 20), Length(3, 1, 3, 12, 12), sample=120_000
     ),
     "standard": Budget(
-        Length(10, 10, 50, 300, 100), Length(10, 1, 50, 300, 100), Length(3, 1, 5, 100, 30)
+        Length(10, 10, 100, 300, 100), Length(10, 1, 100, 300, 100), Length(3, 1, 5, 100, 30)
     ),
     "paper": Budget(_FULL, _FULL, _FULL, nests_all=True),
 }
