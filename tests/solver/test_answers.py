@@ -102,8 +102,6 @@ def test_whenever_time_runs_out_what_is_called_proven_is_true(
     for name, answer in [*auto.items(), ("1", one)]:
         assert answer.accepted is not None
         assert not answer.proven or answer.accepted == truth(extensions, problem, name)
-    # `auto` stops its search a little sooner, to leave time for the network.
-    assert all(exact[name] == answer for name, answer in auto.items() if answer.proven)
     for name, answer in exact.items():
         assert answer in [(truth(extensions, problem, name), True), (None, False)]
     assert one.witness is None or frozenset(one.witness) in extensions

@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from gnnx.core.agnn.blocks import runs_of
-from gnnx.core.arrays import Floats, offsets_of
+from gnnx.core.arrays import Floats
 from gnnx.core.data import Frameworks, Task
 from gnnx.core.solvernet.fused import stepper
 from gnnx.core.solvernet.model import Logits, Network, given_of
@@ -32,13 +32,13 @@ def probabilities(
 ) -> Floats:
     """For all arguments, from the logits for the kept ones and for the frameworks that have any."""
     accepted, exists = (each.detach().sigmoid().cpu().numpy() for each in logits)
-    chance = (frameworks.accepted["DS-GR"] == 1).astype(np.float32)
+    chance: Floats = (frameworks.accepted["DS-GR"] == 1).astype(np.float32)
     chance[kept] = accepted[:, OUTPUTS.index(task)]
     if task.endswith("ST"):
+        owner = np.repeat(np.arange(len(frameworks)), np.diff(frameworks.argument_offsets))
         stable = np.ones(len(frameworks), np.float32)
-        stable[np.diff(offsets_of(kept)[frameworks.argument_offsets]) > 0] = exists
-        stable = np.repeat(stable, np.diff(frameworks.argument_offsets))
-        chance = stable * chance + (1 - stable) * (task == "DS-ST")
+        stable[np.unique(owner[kept])] = exists
+        chance = stable[owner] * chance + (1 - stable[owner]) * (task == "DS-ST")
     return chance
 
 

@@ -84,7 +84,7 @@ def assumptions(rng: Generator, n: int) -> Matrix:
 
 def blocks(rng: Generator, n: int) -> Matrix:
     """A block model. Each ordered pair of groups has its own density, and many have none."""
-    count = rng.integers(2, 9)
+    count = int(rng.integers(2, 9))
     group = rng.choice(count, size=n, p=rng.dirichlet(np.full(count, 2.0)))
     density = rng.random((count, count)) ** rng.uniform(0.5, 3)
     density *= rng.random((count, count)) < rng.uniform(0.3, 0.9)

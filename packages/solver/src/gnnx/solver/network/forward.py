@@ -40,7 +40,7 @@ def settled(
     messages = np.empty((size, KINDS, together, len(message.bias) // KINDS), np.float32)
     by_slot = messages.reshape(KINDS * size, together, -1)
     # σ(x) is (1 + tanh(x / 2)) / 2, so one tanh serves the gate and the proposal.
-    halves = np.repeat(np.float32([0.5, 1]), width)
+    halves = np.repeat(np.array([0.5, 1], np.float32), width)
     output = output._replace(weight=output.weight * halves, bias=output.bias * halves)
     at_start = time_left(deadline)
     for done in range(1, steps + 1):
