@@ -31,7 +31,8 @@ def tune(
     space: Annotated[
         Path,
         typer.Option(
-            metavar="FILE", help="A search space. Built in: cpan.yaml, wide.yaml, agnn.yaml."
+            metavar="FILE",
+            help="A search space. Built in: cpan.yaml, wide.yaml, agnn.yaml, solver.yaml.",
         ),
     ],
     assignments: Set = None,
