@@ -74,6 +74,7 @@ def test_an_interrupted_training_goes_on_from_its_checkpoint(folder):
 
 def test_a_tu_suite_resumes_without_training(untracked):
     before = read("eval-tu/result.json")
+    before["request"]["settings"]["readout"] = "sum"
     tu.evaluate(**before["request"], out="eval-tu", resume=True, progress=False)
     assert read("eval-tu/result.json")["results"] == before["results"]
     assert len(list(Path("eval-tu/datasets/paths/trials").glob("*.json"))) == 2

@@ -225,3 +225,8 @@ def test_standardising_equals_training_on_attributes_scaled_by_the_training_grap
         chances = load_classifier(tmp_path / fold.name).probabilities(given)
         loss = -np.log(chances[fold.split.validation, graphs.targets[fold.split.validation]])
         assert loss.mean() == pytest.approx(expected.validation_loss, rel=1e-3)
+
+
+def test_the_defaults_learn_on_a_set_whose_raw_sums_kill_the_classifier(shared_data):
+    enzymes = load_dataset(shared_data / "tu" / "ENZYMES.zip")
+    assert rows_of(enzymes, max_folds=1, epochs=50)[-1].fit_score > 0.4

@@ -56,7 +56,7 @@ def tu_parts(result: Json, curves: pl.DataFrame) -> list[Table | Plot]:
     tables = tu_tables(result)
     cells = pl.DataFrame(result["results"], infer_schema_length=None)
     shown = curves["protocol"][0]
-    attention = cells["attention"].drop_nulls().first()
+    attention = next(iter(cells["attention"].drop_nulls()), None)
     drawn = cells.filter(
         pl.col("attention").is_null() | pl.col("attention").eq(attention),
         pl.col("features").is_null(),

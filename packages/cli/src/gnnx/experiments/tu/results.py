@@ -44,7 +44,7 @@ class SuiteResult:
     out: Path
     tracking_uri: str
     tracking_ui: str
-    tracking_error: str | None = None
+    tracking_error: str | None
 
     def to_json(self) -> dict[str, Any]:
         return {

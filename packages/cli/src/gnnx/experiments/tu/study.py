@@ -156,7 +156,8 @@ class Study:
     ) -> Iterator[Work]:
         column = self.column
         protocol = "nested" if stage == TUNING else stage
-        settings = column.settings_of(row, protocol, getattr(column.length, stage)) | candidate
+        settings = column.settings_of(row, protocol, getattr(column.length, stage))
+        settings |= candidate
         config = config_of(column.job(settings))
         identity = json.dumps(identity_of(config, column.dataset), sort_keys=True)
         size = 1 if column.reference.graphs.node_offsets[-1] > MANY_NODES else 10

@@ -101,6 +101,7 @@ def evaluate(
                 out=out,
                 tracking_uri=tracker.uri,
                 tracking_ui=tracker.ui,
+                tracking_error=None,
             )
             logbook.finished(result, results.write_result(result))
     return replace(result, tracking_error=tracker.error)

@@ -11,14 +11,13 @@ from torch import Tensor
 
 from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints, offsets_of
-from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.fused import NO_SHARE, FusedNeighbourhoods
 from gnnx.core.kernels.edges import distinct_sizes, equal_weights
 from gnnx.core.neighbourhoods import Edges
 from gnnx.core.plugins import Aggregator, properties_of, wrong_shape
 from gnnx.core.primitives import Adjacency, Primitive, Result
 from gnnx.core.tracing.program import Program
 from gnnx.core.tracing.symbols import (
-    NO_SHARE,
     OnlySymbolsReadParameters,
     Symbol,
     apply,
