@@ -194,6 +194,7 @@ def test_the_network_gives_probabilities_in_every_form_of_output():
     assert answers["3"] == {"accepted": True, "proven": True, "probability": 1}
     assert answers["1"] == {"accepted": True, "proven": False, "probability": pytest.approx(1, 0.1)}
     assert json.loads(solve(f"{words} -a 1 --json").stdout)["probability"] > 0.9
+    assert "a simple rule" in solve(f"{words} -a 1 --timeout 0").stderr
     table = solve(words).stdout
     assert re.match(
         r"Argument +Answer +Basis +P\(accepted\)\n1 +accepted +predicted +9\d\.\d%", table

@@ -8,7 +8,16 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from gnnx.argumentation import Framework, FrameworkError, acceptance, clock, inquiry
+from gnnx.argumentation import (
+    Framework,
+    FrameworkError,
+    acceptance,
+    clock,
+    grounded_labelling,
+    inquiry,
+)
+from gnnx.argumentation.findings import Findings
+from gnnx.argumentation.semantics import investigate
 from gnnx.core.metrics import confusion, mcc
 from gnnx.core.solvernet.job import build_network
 from gnnx.core.solvernet.remainders import graph_of
@@ -83,6 +92,7 @@ def test_the_shipped_network_is_accurate_without_any_search(drawn, monkeypatch, 
     assert np.square(chances - truth).mean() < 0.02
     assert (accepted == (chances > 0.5)).all()
     assert (chances[proven] == truth[proven]).all()
+    assert 0 < chances[~proven].min().round(4) < chances[~proven].max().round(4) < 1
     assert 0 < proven.mean() < 0.9
 
 
@@ -115,6 +125,52 @@ def test_auto_predicts_with_the_network_what_search_leaves(monkeypatch):
     assert list(solve(FLOATING).values()) == [(False, False)] * 3 + [(True, False)]
 
 
+@pytest.mark.parametrize("task", OUTPUTS)
+def test_what_an_extension_that_was_met_settles_is_not_left_to_a_guess(drawn, monkeypatch, task):
+    """The clock counts glances at it, so search is cut at every point."""
+    sceptical = task.startswith("DS")
+    for framework in (FLOATING, *(drawn(seed, 12) for seed in range(5))):
+        grounded, truth = grounded_labelling(framework), acceptance(framework, [task])[task]
+        attacker, target = framework.attacks.T
+        for glances in range(60):
+            monkeypatch.setattr(clock, "monotonic", count().__next__)
+            found = investigate(framework, grounded, [task], glances)[task]
+            settled = target[found.extension[attacker]] if sceptical else found.extension
+            assert (found.verdicts[settled] == (not sceptical)).all()
+            assert (found.proven() != 1 - truth).all()
+
+
+def test_a_stable_extension_that_search_found_is_not_doubted(monkeypatch):
+    """The stand-in for the network denies that any component has one."""
+
+    def denying(members, rest, component, deadline):
+        return np.full((rest.size, len(OUTPUTS)), 0.25), np.zeros(component[-1] + 1)
+
+    monkeypatch.setattr(ensemble, "probabilities", denying)
+    framework = Framework.of(4, cycle(2) + cycle(2, 2))
+    grounded = grounded_labelling(framework)
+    found = Findings.before_search("DS-ST", grounded)
+    question = (), framework, grounded, "DS-ST", found, np.ones(4, bool), inf
+    found.extension[0], found.lacking = True, 2
+    assert (prediction.by_network(*question) > 0.99).all()
+    found.extension[2], found.lacking = True, 0
+    assert (prediction.by_network(*question) == 0.25).all()
+
+
+def test_a_member_that_could_not_finish_is_not_started(monkeypatch):
+    now, vote = [0], ensemble._vote
+
+    def slow(*arguments):
+        logits = vote(*arguments)
+        now[0] += 10
+        return logits
+
+    monkeypatch.setattr(clock, "monotonic", lambda: now[0])
+    monkeypatch.setattr(ensemble, "_vote", slow)
+    assert neural(FLOATING, "DS-PR", timeout=25)["d"].accepted
+    assert now == [20]
+
+
 def test_with_less_time_it_takes_fewer_steps_and_at_last_leaves_the_rule(monkeypatch):
     """The clock counts glances at it."""
     monkeypatch.setattr(clock, "monotonic", count().__next__)
@@ -130,6 +186,7 @@ def test_large_frameworks_take_turns_and_the_largest_components_are_left_out(mon
     answers = neural(framework, "DC-PR")
     assert answers.accepted.tolist() == [0] * 4 + [1] * 2
     assert np.isnan(answers.probabilities).tolist() == [True] * 4 + [False] * 2
+    monkeypatch.setattr(ensemble, "probabilities", None)  # It would run for nothing.
     assert np.isnan(neural(framework, "DC-ST").probabilities).all()
 
 

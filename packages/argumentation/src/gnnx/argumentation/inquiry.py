@@ -63,6 +63,8 @@ def inquire(
 def _record(labellings: Labellings, part: Part, found: Findings) -> None:
     if labellings.latest is not None:
         ever_in, ever_out = labellings.marked(labellings.seen)
+        # Time may end between finding a labelling and drawing its verdicts.
+        found.verdicts[part.positions[ever_out if found.vacuous else ever_in]] = 1 - found.vacuous
         found.unopposed[part.positions] = ever_in & ~ever_out
         found.stalled[part.positions] = labellings.has_stalled
         found.extension[part.positions] = labellings.marked(labellings.latest)[0]

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from gnnx.solver import Count, Decision, Extension, Extensions
 
 UNKNOWN = "UNKNOWN"
+BY_RULE = " The network did not get to it, so a simple rule predicts it."
 # These would split a name in two, or end the list that holds it.
 PUNCTUATION = re.compile(r'[ ,\[\]{}"]')
 
@@ -41,7 +42,8 @@ def write(
                 print(_extension(result.witness, older))
             elif not result.proven:
                 cause = "time ran out" if mode == "auto" else f"{mode} mode does not search"
-                _warn(f"This answer is predicted, not proven: {cause}.{estimate(result)}")
+                source = "" if mode == "grounded" else estimate(result) or BY_RULE
+                _warn(f"This answer is predicted, not proven: {cause}.{source}")
             elif witness and mode in ("auto", "exact") and accepted == task.startswith("DC"):
                 _warn("This answer is proven, but time ran out before its witness was complete.")
         case Extension(proven=True):

@@ -25,6 +25,8 @@ def pieces(result: Result, task: str, mode: str) -> Iterator[str]:
             fields = dict(vars(result))
             if result.probability is None or (result.proven and mode != "neural"):
                 del fields["probability"]
+            else:
+                fields["probability"] = round(result.probability, 4)
             if result.explanation:
                 replies = [reply._asdict() for reply in result.explanation.replies]
                 fields["explanation"] = vars(result.explanation) | {"replies": replies}

@@ -22,6 +22,9 @@ DOUBTS = 8
 """Only the components least likely to have a stable extension count against one. Thousands of
 near-certainties would otherwise multiply to a confident no."""
 
+LEAST_CHANCE = 1e-4
+"""Only a proof has the probability 0 or 1, also when it is printed to four decimals."""
+
 
 def by_rule(findings: Findings) -> NDArray[np.bool_]:
     """`[arguments]`: the grounded guess, improved by partial search.
@@ -50,6 +53,7 @@ def by_network(
     from gnnx.solver.network.ensemble import probabilities
     from gnnx.solver.network.weights import OUTPUTS
 
+    # These hold provided that an extension exists.
     chance = np.where(findings.verdicts == UNKNOWN, np.nan, findings.verdicts).astype(np.float32)
     positions, exists = np.flatnonzero(grounded == UNDECIDED), 1.0 if findings.exists else np.nan
     with suppress(TimeoutError):
@@ -61,15 +65,23 @@ def by_network(
 
         # A component's stable extension is never empty.
         doubtful = ~throughout(findings.extension) & (not findings.exists)
-        order = np.lexsort((roots, np.bincount(roots)[roots]))
-        order = order[(doubtful | throughout(wanted & np.isnan(chance)))[order]]
-        if len(order) > MOST_ARGUMENTS:
-            order = order[: np.argmax(roots[order] == roots[order[MOST_ARGUMENTS]])]
-        if len(order):
+        order = _smallest_first(roots, doubtful | throughout(wanted & np.isnan(chance)))
+        # One doubtful component that is left out would void all the other answers.
+        if len(order) and doubtful[order].sum() == doubtful.sum():
             firsts = np.diff(roots[order], prepend=-1) != 0
-            votes = probabilities(members, rest.reordered(order), firsts.cumsum() - 1, deadline)
-            accepted, own = votes[0][:, OUTPUTS.index(SAME_AS.get(task, task))], positions[order]
+            taken, component = rest.reordered(order), firsts.cumsum() - 1
+            answers, stable = probabilities(members, taken, component, deadline)
+            accepted, own = answers[:, OUTPUTS.index(SAME_AS.get(task, task))], positions[order]
             chance[own] = np.where(np.isnan(chance[own]), accepted, chance[own])
-            if doubtful[order].sum() == doubtful.sum():
-                exists = np.sort(votes[1][doubtful[order][firsts]])[:DOUBTS].prod()
-    return exists * chance + (1 - exists) * findings.vacuous
+            exists = np.sort(stable[doubtful[order][firsts]])[:DOUBTS].prod()
+    chance = exists * chance + (1 - exists) * findings.vacuous
+    return chance.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+
+
+def _smallest_first(roots: NDArray[np.int32], needed: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The needed arguments, component by component, as far as whole components fit."""
+    order = np.lexsort((roots, np.bincount(roots)[roots]))
+    order = order[needed[order]]
+    if len(order) > MOST_ARGUMENTS:
+        return order[: np.argmax(roots[order] == roots[order[MOST_ARGUMENTS]])]
+    return order

@@ -7,7 +7,7 @@ from math import inf
 import numpy as np
 
 from gnnx.argumentation import Framework
-from gnnx.argumentation.clock import time_left
+from gnnx.argumentation.clock import deadline_after, time_left
 from gnnx.core.arrays import Floats, Ints
 from gnnx.solver.network.effort import STEPS, samples_for
 from gnnx.solver.network.forward import Logits, read_out, settled
@@ -16,6 +16,9 @@ from gnnx.solver.network.weights import NOISE, Member
 
 SIDE_BY_SIDE = 50_000
 """Up to this many arguments all samples run at once. Beyond, they take turns, to save memory."""
+
+LEAST_SHARE = 0.8
+"""A further member starts only if this share of the first one's time is left."""
 
 
 def probabilities(
@@ -27,9 +30,12 @@ def probabilities(
     """
     samples = samples_for(rest.size, len(rest.attacks), time_left(deadline))
     layout = layout_of(rest, component, samples if rest.size <= SIDE_BY_SIDE else 1, deadline)
+    started = deadline_after(0)
     votes = [_vote(members[0], 0, layout, samples, deadline)]
+    last_start = deadline - LEAST_SHARE * (deadline_after(0) - started)
     with suppress(TimeoutError):
         for number in range(1, len(members)):
+            time_left(last_start)
             votes.append(_vote(members[number], number, layout, samples, deadline))
     accepted, exists = (
         (1 + np.tanh(np.mean(each, 0) / 2)) / 2 for each in zip(*votes, strict=True)
