@@ -57,7 +57,7 @@ def test_a_newer_or_damaged_folder_is_refused(tmp_path, content, message):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_a_large_table_on_a_full_disk_is_an_error_of_the_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "atomically", lambda path: nullcontext(Path("/dev/full")))
+    monkeypatch.setattr(tables, "atomically", lambda *_, **__: nullcontext(Path("/dev/full")))
     with pytest.raises(OSError, match="No space left"):
         write_table(pl.DataFrame({"score": range(100_000)}), tmp_path / "table")
 

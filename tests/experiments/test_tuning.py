@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,7 +10,7 @@ import pytest
 
 from gnnx.core.errors import InputError
 from gnnx.core.jobs import plan
-from gnnx.experiments import adaptive, train, tune
+from gnnx.experiments import adaptive, records, train, tune
 
 SPACE = {
     "aggregator": {"grid": ["sum", "mean"]},
@@ -167,6 +168,19 @@ def test_whichever_write_is_cut_short_a_resume_gives_the_same_files(trees, monke
             command({}, out=f"cut-{allowed}", **run)
         command({}, out=f"cut-{allowed}", resume=True, **run)
         assert files(f"cut-{allowed}") == files("whole")
+
+
+@pytest.mark.parametrize(("worth", "again"), [(0, []), (3600, [0, 1, 2, 3])], ids=["long", "short"])
+def test_a_power_cut_costs_only_short_trials(trees, inline, monkeypatch, worth, again):
+    flushed = set()
+    monkeypatch.setattr(records, "SECONDS_WORTH_FLUSHING", worth)
+    monkeypatch.setattr(os, "fsync", lambda file: flushed.add(os.fstat(file.fileno()).st_ino))
+    before = search(trees, out="out")
+    for path in Path("out").rglob("*"):
+        if path.is_file() and path.stat().st_ino not in flushed:
+            path.write_bytes(b"")
+    assert search(trees, out="out", resume=True).epochs.equals(before.epochs)
+    assert inline.ran[4:] == again
 
 
 def test_a_resume_takes_more_samples_and_names_any_other_change(trees, inline):

@@ -76,12 +76,12 @@ def claimed(
             raise
 
 
-def write_json(path: Path, document: Any) -> None:
-    write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n")
+def write_json(path: Path, document: Any, *, flush: bool = True) -> None:
+    write_text(path, json.dumps(document, indent=2, allow_nan=False) + "\n", flush=flush)
 
 
-def write_text(path: Path, text: str) -> None:
-    with atomically(path) as partial:
+def write_text(path: Path, text: str, *, flush: bool = True) -> None:
+    with atomically(path, flush=flush) as partial:
         partial.write_text(text, encoding="utf-8")
 
 

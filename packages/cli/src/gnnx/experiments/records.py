@@ -14,6 +14,8 @@ from gnnx.experiments.tables import read_parquet, write_parquet
 from gnnx.experiments.trials import Status
 
 FOLDER = "trials"
+SECONDS_WORTH_FLUSHING = 10
+"""A shorter trial does not make the driver wait for the disk: after a power cut it runs again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +40,22 @@ class Record:
 def write_record(out: Path, record: Record) -> None:
     """The JSON comes last, so that a trial that has one is whole."""
     stem = out / FOLDER / f"{record.number:04}"
-    write_parquet(record.rows, stem.with_suffix(".parquet"))
-    write_json(stem.with_suffix(".json"), {k: v for k, v in vars(record).items() if k != "rows"})
+    flush = record.seconds >= SECONDS_WORTH_FLUSHING
+    fields = {name: value for name, value in vars(record).items() if name != "rows"}
+    write_parquet(record.rows, stem.with_suffix(".parquet"), flush=flush)
+    write_json(stem.with_suffix(".json"), fields, flush=flush)
 
 
 def read_records(out: Path) -> dict[int, Record]:
     records = {}
     for path in sorted((out / FOLDER).glob("[0-9]*.json")):
         try:
+            rows = path.with_suffix(".parquet")
+            if any(each.exists() and not each.stat().st_size for each in (path, rows)):
+                continue  # as a power cut leaves it
             fields = json.loads(path.read_bytes())
             fields["folds"] = tuple(fields["folds"])
-            record = Record(**fields, rows=read_parquet(path.with_suffix(".parquet")))
+            record = Record(**fields, rows=read_parquet(rows))
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(
                 f"{path} is damaged. Delete it to run that trial again. {error}"

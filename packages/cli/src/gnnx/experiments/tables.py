@@ -34,10 +34,10 @@ def read_parquet(path: Path) -> pl.DataFrame:
     raise InputError(f"{path} unpacks to over the limit of {MAX_EXPANSION} times its size.")
 
 
-def write_parquet(table: pl.DataFrame, path: Path) -> None:
+def write_parquet(table: pl.DataFrame, path: Path, *, flush: bool = True) -> None:
     """Through memory, since polars reports a full disk as a fault of the format."""
     table.write_parquet(content := BytesIO())
-    with atomically(path) as partial:
+    with atomically(path, flush=flush) as partial:
         partial.write_bytes(content.getbuffer())
 
 

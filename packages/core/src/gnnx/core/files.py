@@ -52,12 +52,18 @@ def check_received(folder: Path) -> None:
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which becomes `path` if the block ends without an error."""
+def atomically(path: Path, *, flush: bool = True) -> Iterator[Path]:
+    """Yield a path to write to, which becomes `path` if the block ends without an error.
+
+    flush: Wait some milliseconds for the disk. Without that, a power cut may leave `path` empty.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid4().hex}.partial")
     try:
         yield partial
+        if flush:
+            with partial.open("rb+") as file:
+                os.fsync(file)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

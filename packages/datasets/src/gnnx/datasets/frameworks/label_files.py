@@ -66,7 +66,8 @@ def add_labels(path: Path, framework: Framework, answers: Answers) -> None:
     document[HASH] = _hash_of(framework)
     for task, accepted in answers.items():
         document[task] = [framework.names[i] for i in np.flatnonzero(accepted).tolist()]
-    with atomically(path) as partial:
+    # New files come by the hundred thousand, and hold nothing that cannot be computed again.
+    with atomically(path, flush=path.exists()) as partial:
         text = json.dumps({"format_version": FORMAT_VERSION, **document}, ensure_ascii=False)
         partial.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
