@@ -109,6 +109,12 @@ def test_a_foreign_newer_or_damaged_checkpoint_is_refused(dataset, tmp_path):
         train(dataset, None, tmp_path)
 
 
+def test_a_checkpoint_that_does_not_fit_is_refused(dataset, tmp_path, misfit):
+    misfit(interrupt(dataset, tmp_path))
+    with pytest.raises(InputError, match="damaged; delete it"):
+        train(dataset, None, tmp_path)
+
+
 def test_the_saved_model_is_the_best_on_validation(dataset, tmp_path):
     job = plan({**SMALL, "epochs": 8, "lr": 0.02}, dataset)
     best = max(job.train(job.folds, None, tmp_path), key=merit)

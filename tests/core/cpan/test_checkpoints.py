@@ -104,6 +104,16 @@ def test_a_foreign_or_damaged_checkpoint_is_passed_over_and_a_newer_one_refused(
     assert fit(job, False, None, Checkpoints(tmp_path)) == fit(job, False)
 
 
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_checkpoint_that_does_not_fit_is_passed_over(dataset, tmp_path, stacked, misfit):
+    job = plan({}, dataset)
+    interrupt(job, stacked, tmp_path / "state", tmp_path / "lost")
+    for path in tmp_path.rglob(CHECKPOINT):
+        misfit(path)
+    resumed = fit(job, stacked, tmp_path / "models", Checkpoints(tmp_path / "state"))
+    assert resumed == fit(job, stacked)
+
+
 MORTAL = """
 import os, pathlib
 from gnnx.core import Aggregator

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, isfinite
 from pathlib import Path
 from typing import Any
@@ -102,13 +103,14 @@ class FrameworkJob:
         rows: list[Epoch] = []
         kept: dict[str, torch.Tensor] = {}
         identity = self._identity(fold) if folder or checkpoints else ""
-        saved = checkpoints.load(fold.name, identity) if checkpoints and not folder else None
+        check = partial(self._check, fold, learner, folder is not None)
+        saved = checkpoints.load(fold.name, identity, check) if checkpoints and not folder else None
         if folder and (folder / CHECKPOINT).exists():
-            saved = read_checkpoint(folder / CHECKPOINT, identity)
+            saved = read_checkpoint(folder / CHECKPOINT, identity, check)
         if saved:
             rows, tensors = saved
             learner.network.load_state_dict(tensors["weights"])
-            learner.optimisers.restore(tensors["optimisers"])
+            learner.optimisers.restore(tensors.get("optimisers", {}))
             kept = tensors.get("kept", {})
             for row in rows:
                 report(row)
@@ -146,6 +148,14 @@ class FrameworkJob:
             )
             (folder / CHECKPOINT).unlink()
         return rows
+
+    def _check(self, fold: Fold, learner: Learns, keeps: bool, saved: Checkpoint) -> None:
+        weights = learner.network.state_dict()
+        optimisers = learner.optimisers.state_like(saved.tensors.get("optimisers", {}))
+        saved.check_rows([fold], self.epochs)
+        saved.check_tensors(
+            {"weights": weights, "kept": weights if keeps else {}, "optimisers": optimisers}
+        )
 
     def _learner(self, degrees: tuple[int, ...]) -> Learns:
         return Learner(build_network(self.run, degrees).to(device_of(self.run)), self.run)

@@ -54,6 +54,19 @@ class Optimisers:
             for name, tensor in named.items()
         }
 
+    def state_like(self, saved: dict[str, Tensor]) -> dict[str, Tensor]:
+        """The names and shapes that it must have. A weight has a state once it had a gradient."""
+        like: dict[str, Tensor] = {}
+        for number, part in enumerate(self._parts):
+            for place, weight in enumerate(part.param_groups[0]["params"]):
+                named = {"exp_avg": weight, "exp_avg_sq": weight, "step": torch.zeros(())}
+                if isinstance(part, torch.optim.Muon):
+                    named = {"momentum_buffer": weight}
+                own = {f"{number}.{place}.{name}": tensor for name, tensor in named.items()}
+                if own.keys() & saved.keys():
+                    like |= own
+        return like
+
     def restore(self, tensors: dict[str, Tensor]) -> None:
         states: list[dict[int, dict[str, Tensor]]] = [defaultdict(dict) for _ in self._parts]
         for key, tensor in tensors.items():

@@ -174,12 +174,12 @@ class GraphJob:
         device: str | None = None,
     ) -> None:
         """device: Of a stack, whose checkpoints differ from those of a single fold on the CPU."""
-        history = History(self.run, learner, len(folds), keeps=models is not None, device=device)
+        history = History(self.run, learner, folds, keeps=models is not None, device=device)
         name, identity = folds[0].name, ""
         if checkpoints:
             name += f"-stack-of-{len(folds)}" if device else ""
             identity = f"{self._identity(folds)} {device} {models is not None}"
-            if saved := checkpoints.load(name, identity):
+            if saved := checkpoints.load(name, identity, history.check):
                 history.restore(saved)
         for row in history.rows:
             report(row)
