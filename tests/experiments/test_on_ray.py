@@ -195,6 +195,24 @@ def test_ctrl_c_is_not_lost_on_code_that_swallows_it():
     assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
 
 
+def test_a_ray_that_times_out_costs_one_message_and_the_command_that_resumes(
+    tmp_path, start, scratch
+):
+    starved = (
+        "import ray._private.services as services\n"
+        "def late(*_): raise Exception('The current node timed out during startup.')\n"
+        "services.get_node = late\n"
+    )
+    command = [*GNNX[:2], starved + GNNX[2], "tune", "--space", "cpan.yaml", "--out", "out"]
+    process = start(*command)
+    said = process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+    assert "Traceback" not in said
+    assert "Failed: Ray did not start. The current node timed out" in said
+    assert said.splitlines()[-1].strip() == "gnnx tune --space cpan.yaml --out out --resume"
+    assert not list(scratch.glob("gnnx-*/session_*"))
+
+
 def alive(processes):
     found = []
     for process in processes:

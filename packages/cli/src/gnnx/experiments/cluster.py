@@ -18,8 +18,8 @@ from gnnx.experiments.ray_session import (
     SYSTEM_CONFIG,
     driving,
     guarded,
-    interrupt_deferred,
     raylet,
+    starting,
 )
 from gnnx.experiments.sweeper import swept_scratch
 
@@ -84,10 +84,7 @@ def joined_ray(address: str, environment: Mapping[str, str]) -> Iterator[Path]:
 
         if not {node.id for node in _nodes(head)} & set(find_node_ids()):
             stack.enter_context(_node(scratch, own_ip, 0, 0, gcs_address=str(head)))
-        try:
-            stack.enter_context(driving(str(head)))
-        except (ConnectionError, RuntimeError) as error:  # such as another version of Ray
-            raise InputError(f"Cannot join the cluster at {address}. {error}") from None
+        stack.enter_context(driving(str(head), f"Cannot join the cluster at {address}."))
         yield scratch
 
 
@@ -148,12 +145,9 @@ def _node(scratch: Path, ip: str, cpus: int | None, gpus: int | None, **role: An
         **role,
     )
     with ExitStack() as stack:
-        try:
-            with interrupt_deferred():
-                node = RayNode(parameters, head="gcs_address" not in role, shutdown_at_exit=False)
-                stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=True)
-        except (RuntimeError, ValueError) as error:
-            raise InputError(f"Ray cannot start on this machine. {error}") from None
+        with starting("Ray cannot start on this machine."):
+            node = RayNode(parameters, head="gcs_address" not in role, shutdown_at_exit=False)
+            stack.callback(node.kill_all_processes, check_alive=False, allow_graceful=True)
         yield node
 
 

@@ -103,12 +103,27 @@ def interrupt_deferred() -> Iterator[None]:
 
 
 @contextmanager
-def driving(address: str, **options: Any) -> Iterator[None]:
+def starting(refusal: str = "") -> Iterator[None]:
+    """Around a start of Ray, which raises even a bare `Exception` when it times out.
+
+    refusal: Begins the message of an error that the user can correct, such as another version.
+    """
+    try:
+        with interrupt_deferred():
+            yield
+    except Exception as error:
+        if refusal and isinstance(error, RuntimeError | ValueError):
+            raise InputError(f"{refusal} {error}") from None
+        raise OSError(f"Ray did not start. {error}") from None
+
+
+@contextmanager
+def driving(address: str, refusal: str = "", **options: Any) -> Iterator[None]:
     """Be a driver of that Ray, quietly. Leaving ends every actor that the block started."""
     import ray
 
     try:
-        with interrupt_deferred():
+        with starting(refusal):
             ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL, **options)
         yield
     finally:
