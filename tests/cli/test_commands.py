@@ -31,6 +31,12 @@ def imported_by(tmp_path, *arguments):
     return set(modules)
 
 
+@pytest.mark.parametrize("group", [[], ["cluster"], ["data"], ["plugins"]], ids=str)
+def test_no_summary_of_a_command_is_cut_short_in_80_columns(group):
+    shown = CliRunner().invoke(app, [*group, "--help"], terminal_width=78).output
+    assert "..." not in shown.partition("Commands:")[2]
+
+
 def test_help_imports_nothing_heavy(tmp_path):
     heavy = {"torch", "ray", "mlflow", "polars", "numba", "numpy"}
     assert not heavy & imported_by(tmp_path, "--help")

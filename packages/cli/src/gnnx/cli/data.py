@@ -22,10 +22,10 @@ _TITLES = {
 
 @app.command()
 def info(
-    dataset: Annotated[str, typer.Argument(help="A dataset's name, folder or zip.")],
+    dataset: Annotated[str, typer.Argument(metavar="DATASET", help="A name, a folder or a zip.")],
     as_json: Json = False,
 ) -> None:
-    """Count what a dataset holds, and say how far message passing can separate its graphs."""
+    """Describe a dataset, and how far its graphs can be told apart."""
     with working():
         from gnnx.datasets import describe, load_dataset
 

@@ -76,7 +76,7 @@ def evaluate(
     resume: Resume = False,
     as_json: Json = False,
 ) -> None:
-    """Compare aggregators as a paper did, beside its figures and a trivial baseline.
+    """Compare aggregators as a paper did, beside its figures.
 
     argumentation scores saved networks on frameworks, or trains them first with --train.
     tu cross-validates graph classifiers. expressivity needs no data: it shows what each

@@ -23,9 +23,10 @@ def generate(
     kind: Annotated[
         str,
         typer.Argument(
+            metavar="KIND",
             help="A fixed set (pbbg-train, pbbg-val, pbbg-test, pbbg-scale), or a generator: kwt, "
             "pbbg, or one PBBG family (erdos-renyi, barabasi-albert, watts-strogatz, afgen, "
-            "grounded, scc, stable)."
+            "grounded, scc, stable).",
         ),
     ],
     out: Annotated[
@@ -45,7 +46,7 @@ def generate(
     timeout: Timeout = 10,
     as_json: Json = False,
 ) -> None:
-    """Generate argumentation frameworks, labelled for all eight tasks.
+    """Generate argumentation frameworks, labelled for all tasks.
 
     Example: gnnx data generate pbbg --count 200 --size 50 --out mine
     """
@@ -68,7 +69,10 @@ def generate(
 
 
 def label(
-    path: Annotated[Path, typer.Argument(help="A framework's file, a folder of them, or iccma17.")],
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="PATH", help="A framework's file, a folder of them, or iccma17."),
+    ],
     tasks: Annotated[
         list[str] | None,
         typer.Option(
@@ -78,7 +82,7 @@ def label(
     timeout: Timeout = 10,
     as_json: Json = False,
 ) -> None:
-    """Solve frameworks exactly, and write NAME.labels.json beside each.
+    """Solve frameworks, and write NAME.labels.json beside each.
 
     Answers that a labels file already holds are kept, so a second run with a longer --timeout
     works only on what is still missing.

@@ -24,7 +24,7 @@ _MODELS = {"cpan": "CPAN", "agnn": "the argumentation network"}
 
 @app.command("list")
 def list_plugins(as_json: Json = False) -> None:
-    """List the installed plugins with their options, and say why any cannot be loaded."""
+    """List the installed plugins, their options and any errors."""
     with working():
         from gnnx.core.registry import installed
 
@@ -54,7 +54,7 @@ def new(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write an installable project that holds a working plugin, its test and a README."""
+    """Write an installable project with a plugin and its test."""
     with working():
         from gnnx.cli.scaffold import write_project
 
@@ -87,7 +87,7 @@ def check(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Test a plugin and all that it declares, with a counterexample for each failure."""
+    """Test a plugin, with a counterexample for each failure."""
     with working():
         from gnnx.core import checks
         from gnnx.experiments.settings import assignment, nested, read_settings

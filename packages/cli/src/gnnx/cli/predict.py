@@ -49,7 +49,7 @@ def predict(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Classify new graphs with the models of a training, as an ensemble.
+    """Classify new graphs with the models of a training.
 
     Example: gnnx predict runs/mutag new-molecules/
     """

@@ -18,7 +18,7 @@ def report(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Write runs up as one HTML page, and as Markdown, LaTeX and CSV tables.
+    """Write runs up in HTML, Markdown, LaTeX and CSV.
 
     Example: gnnx report runs/*
     """

@@ -77,7 +77,9 @@ def solve(
     formats: Annotated[bool, typer.Option("--formats", help="List the formats.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Solve an argumentation framework, and mark each answer proven or predicted.
+    """Solve an argumentation framework.
+
+    Each answer is marked proven or predicted.
 
     Example: gnnx solve -p DS-PR -f debate.apx
     """

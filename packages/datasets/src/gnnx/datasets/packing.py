@@ -65,7 +65,9 @@ def dataset_of(name: str, graphs: Graphs, notes: Iterable[str]) -> Dataset:
     if graphs.node_labels is not None:
         defaults = {"features": "labels"}
         if graphs.node_attributes is not None:
-            notes.append("Node attributes go unused unless features is attributes or both.")
+            notes.append(
+                "Node attributes go unused unless features is attributes, both or standardised."
+            )
     elif graphs.node_attributes is not None:
         defaults = {"features": "attributes"}
     else:
