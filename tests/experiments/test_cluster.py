@@ -247,3 +247,11 @@ def test_no_machine_has_tried_to_reach_another_host():
 def test_the_password_is_in_no_file():
     search = ["grep", "-rlF", "--devices=skip", PASSWORD, STATE]
     assert subprocess.run(search, capture_output=True, text=True).stdout == ""
+
+
+def test_the_tu_suite_gives_what_train_gives_here(start):
+    settings = SMALL | {"batch_size": 32, "dropout": 0, "weight_decay": 0, "protocol": "nested"}
+    command = f"eval --suite tu --data cardinality --aggregator max --address {ADDRESS} --json"
+    output, _ = finish(start(*command.split(), *(f"--set={k}={v}" for k, v in settings.items())))
+    expected = train(dataset="cardinality", aggregator="max", progress=False, **settings)
+    assert json.loads(output)["results"][0]["accuracy"] == pytest.approx(expected.test_score)
