@@ -47,8 +47,8 @@ def tu_section(folder: Path, identity: Json, result: Json) -> Section:
         "TU suite",
         tu_parts(result, read_parquet(folder / "curves.parquet")),
         commands.command("gnnx eval --suite tu", options),
-        commands.code_warnings(plugins),
-        [*result["notes"], *(f"{name} failed: {why}" for name, why in result["failed"].items())],
+        [*commands.code_warnings(plugins), *result["notes"]],
+        [f"{name} failed: {why}" for name, why in result["failed"].items()],
     )
 
 
