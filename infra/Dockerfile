@@ -5,10 +5,10 @@
 FROM python:3.11-slim-bookworm AS build
 RUN pip install --no-cache-dir uv==0.14.0
 ARG TORCH=cpu
-ENV UV_PROJECT_ENVIRONMENT=/opt/gnnx UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy
+ENV UV_PROJECT_ENVIRONMENT=/opt/gnnx UV_PYTHON_DOWNLOADS=never UV_LINK_MODE=copy UV_CACHE_DIR=/var/cache/uv
 WORKDIR /source
 COPY . .
-RUN --mount=type=cache,target=/root/.cache/uv sh infra/install "$TORCH"
+RUN --mount=type=cache,target=/var/cache/uv sh infra/install "$TORCH"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/gnnx /opt/gnnx
