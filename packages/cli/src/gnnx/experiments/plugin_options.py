@@ -15,7 +15,7 @@ def own_options(
     options: Mapping[str, Any], own: Iterable[Named], rivals: Iterable[Named]
 ) -> dict[str, Any]:
     """All but those that only the rivals declare. One that nobody has stays, to be refused."""
-    foreign = _declared(rivals) - _declared(own) if options else set()
+    foreign = declared_options(rivals) - declared_options(own) if options else set()
     return {key: value for key, value in options.items() if key not in foreign}
 
 
@@ -49,6 +49,6 @@ def takes_attention(aggregator: str) -> bool:
     return any(isinstance(module, Attention) for module in built.modules())
 
 
-def _declared(plugins: Iterable[Named]) -> set[str]:
+def declared_options(plugins: Iterable[Named]) -> set[str]:
     loaded: list[Any] = [registry.load(kind, str(name)) for kind, name in plugins]
     return {option for plugin in loaded for option in option_schema(plugin).model_fields}

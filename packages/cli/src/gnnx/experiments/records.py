@@ -9,9 +9,10 @@ from typing import Any
 import polars as pl
 
 from gnnx.core.errors import InputError
+from gnnx.experiments import selection
 from gnnx.experiments.folders import write_json
 from gnnx.experiments.tables import read_parquet, write_parquet
-from gnnx.experiments.trials import Status
+from gnnx.experiments.trials import Outcome, Status
 
 FOLDER = "trials"
 SECONDS_WORTH_FLUSHING = 10
@@ -35,6 +36,21 @@ class Record:
     error: str | None
     seconds: float
     rows: pl.DataFrame
+
+
+def record_of(outcome: Outcome, values: Mapping[str, Any], config: Mapping[str, Any]) -> Record:
+    trial = outcome.trial
+    rows = selection.frame(outcome.rows, trial.number)
+    return Record(
+        trial.number,
+        values,
+        config,
+        trial.folds,
+        outcome.status,
+        outcome.error,
+        outcome.seconds,
+        rows,
+    )
 
 
 def write_record(out: Path, record: Record) -> None:

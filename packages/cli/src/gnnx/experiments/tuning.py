@@ -13,7 +13,7 @@ from gnnx.experiments.inputs import config_of
 from gnnx.experiments.logbook import Logbook
 from gnnx.experiments.preparation import Prepared, prepare
 from gnnx.experiments.progress import Display, displayed
-from gnnx.experiments.records import Record, read_records, write_record
+from gnnx.experiments.records import Record, read_records, record_of, write_record
 from gnnx.experiments.results import TuneResult, summarise, write_result
 from gnnx.experiments.runner import run_trials
 from gnnx.experiments.schedule import ready
@@ -149,17 +149,8 @@ class _Searching:
 
     def _end(self, outcome: Outcome) -> None:
         number = outcome.trial.number
-        values, config = self.issued.pop(number)
-        record = Record(
-            number,
-            values,
-            config,
-            outcome.trial.folds,
-            outcome.status,
-            outcome.error,
-            outcome.seconds,
-            selection.frame(outcome.rows, number),
-        )
+        record = record_of(outcome, *self.issued.pop(number))
+        config = record.config
         write_record(self.out, record)
         # Only Optuna and ASHA read rows again before the end, so others' stay on disk.
         steered = self.search.space.search.adaptive

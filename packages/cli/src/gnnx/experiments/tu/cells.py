@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -35,13 +36,12 @@ class Cell:
     def key(self) -> Json:
         return {"protocol": self.protocol, "dataset": self.dataset, "name": self.name}
 
-    @property
+    @cached_property
     def chosen(self) -> pl.DataFrame:
         return selection.choose(self.epochs, self.protocol)
 
     def figures(self) -> Json:
         row, scores = self.row, self.chosen["test_score"].to_numpy()
-        peeked = selection.choose(selection.as_under_paper(self.epochs), "paper")["test_score"]
         quote = self._quote()
         return {
             **self.key,
@@ -52,7 +52,7 @@ class Cell:
             "accuracy": scores.mean(),
             "std": scores.std(),
             "folds": len(scores),
-            "optimism": fmean(peeked) - scores.mean() if self.protocol == "nested" else None,
+            "optimism": self._peeked() - scores.mean() if self.protocol == "nested" else None,
             "train_accuracy": self.epochs["fit_score"].mean(),
             "parameters": self.parameters,
             "quoted_accuracy": quote.accuracy if quote else None,
@@ -66,6 +66,10 @@ class Cell:
 
     def keyed(self, table: pl.DataFrame) -> pl.DataFrame:
         return table.select(*(pl.lit(v).alias(k) for k, v in self.key.items()), pl.all())
+
+    def _peeked(self) -> float:
+        """The accuracy if the test folds had chosen."""
+        return fmean(selection.choose(selection.as_under_paper(self.epochs), "paper")["test_score"])
 
     def _quote(self) -> quoted.Quoted | None:
         if self.protocol != "paper":

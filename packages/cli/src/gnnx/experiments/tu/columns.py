@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gnnx.core.cpan.folds import by_class
 from gnnx.core.cpan.job import GraphJob
 from gnnx.core.data import Dataset, Graphs
 from gnnx.core.errors import InputError
@@ -122,7 +123,6 @@ def _on_published_splits(
 
 def _sample(graphs: Graphs, nodes: int) -> Graphs:
     """The same share of every class, and the same graphs whatever the seed."""
-    shuffled = np.random.default_rng(0).permutation(len(graphs))
-    by_class = shuffled[np.argsort(graphs.targets[shuffled], kind="stable")]
+    order = by_class(np.arange(len(graphs)), graphs.targets, [0])
     step = min(int(graphs.node_offsets[-1]) // nodes, max(1, len(graphs) // FEWEST_SAMPLED))
-    return graphs.select(np.sort(by_class[::step]))
+    return graphs.select(np.sort(order[::step]))

@@ -8,8 +8,7 @@ from typing import Any
 
 from gnnx.core import registry, supplied
 from gnnx.core.errors import unknown
-from gnnx.core.options import option_schema
-from gnnx.experiments.plugin_options import Named, own_options, takes_attention
+from gnnx.experiments.plugin_options import Named, declared_options, own_options, takes_attention
 
 ORIGINAL = "original"
 PRESERVING = ("additive", "scaled", "f-additive", "f-scaled")
@@ -68,8 +67,7 @@ def rows_of(aggregators: Sequence[str | type], attention: Any = None) -> list[Ro
 
 def check_options(options: Iterable[str], rows: Iterable[Row]) -> None:
     """Refuse an option that no row has, with those of all rows as the choices."""
-    plugins: list[Any] = [registry.load(*plugin) for row in rows for plugin in row.plugins]
-    declared = {option for plugin in plugins for option in option_schema(plugin).model_fields}
+    declared = declared_options(plugin for row in rows for plugin in row.plugins)
     for option in options:
         if option not in declared:
             raise unknown("option", option, declared)

@@ -17,7 +17,7 @@ import polars as pl
 from gnnx.core.errors import InputError
 from gnnx.experiments import selection
 from gnnx.experiments.inputs import config_of, identity_of
-from gnnx.experiments.records import Record, read_records, write_record
+from gnnx.experiments.records import Record, read_records, record_of, write_record
 from gnnx.experiments.trials import Outcome
 from gnnx.experiments.tu.budgets import MANY_NODES
 from gnnx.experiments.tu.columns import Column
@@ -78,17 +78,8 @@ class Study:
         return self._count - 1
 
     def keep(self, work: Work, outcome: Outcome) -> Record:
-        number = outcome.trial.number
-        record = Record(
-            number,
-            {"stage": work.stage, "row": work.row.name, "key": work.key},
-            work.config,
-            work.folds,
-            outcome.status,
-            outcome.error,
-            outcome.seconds,
-            selection.frame(outcome.rows, number),
-        )
+        values = {"stage": work.stage, "row": work.row.name, "key": work.key}
+        record = record_of(outcome, values, work.config)
         write_record(self.folder, record)
         self.records[work.key] = record
         return record

@@ -12,7 +12,6 @@ from gnnx.experiments.placement import Placement, place
 from gnnx.experiments.progress import Display, displayed
 from gnnx.experiments.records import Record
 from gnnx.experiments.runner import run_trials
-from gnnx.experiments.space import VARIANT
 from gnnx.experiments.trials import Outcome, Trial
 from gnnx.experiments.tu.columns import Column
 from gnnx.experiments.tu.rows import TUNED
@@ -76,8 +75,7 @@ class _Training:
     def run(self, placement: Placement) -> None:
         dataset = self.study.column.dataset
         rows = [TUNED, *(row for _, row in self.study.cells)]
-        runs = [self.study.column.settings_of(row, "nested", 1) for row in rows]
-        plugins = {(kind, run[kind]) for run in runs for kind in VARIANT if kind in run}
+        plugins = {plugin for row in rows for plugin in row.plugins}
         run_trials(
             self._trials(), dataset, placement, self._end, self._step, self._compile, plugins
         )

@@ -22,7 +22,7 @@ def draw_folds(run: GraphRun, targets: Ints, fixed: tuple[Split, ...] | None) ->
     train: Ints
     validation: Ints
     for repeat in range(run.repeats):
-        order = _by_class(np.arange(len(targets)), targets, [run.seed, repeat])
+        order = by_class(np.arange(len(targets)), targets, [run.seed, repeat])
         for fold in range(min(run.folds, run.max_folds or run.folds)):
             if fixed:
                 train, validation, test = (
@@ -43,7 +43,7 @@ def draw_folds(run: GraphRun, targets: Ints, fixed: tuple[Split, ...] | None) ->
 def _hold_out(graphs: Ints, targets: Ints, seed: list[int]) -> tuple[Ints, Ints]:
     if len(graphs) < 2:
         raise InputError("Too few graphs: a fold needs one to train on and one to validate on.")
-    order = _by_class(graphs, targets, seed)
+    order = by_class(graphs, targets, seed)
     # The only graph of its class has to be trained on.
     spare = order[np.bincount(targets[order])[targets[order]] > 1]
     order = spare if len(spare) else order
@@ -51,7 +51,7 @@ def _hold_out(graphs: Ints, targets: Ints, seed: list[int]) -> tuple[Ints, Ints]
     return np.setdiff1d(graphs, validation), validation
 
 
-def _by_class(graphs: Ints, targets: Ints, seed: list[int]) -> Ints:
+def by_class(graphs: Ints, targets: Ints, seed: list[int]) -> Ints:
     """Shuffled within each class, so that every k-th graph makes a stratified sample."""
     shuffled = np.random.default_rng(seed).permutation(graphs)
     return shuffled[np.argsort(targets[shuffled], kind="stable")]
