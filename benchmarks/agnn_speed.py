@@ -19,8 +19,8 @@ from gnnx.core.agnn.learner import Learner
 from gnnx.core.agnn.optimisers import CLIP
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network
-from gnnx.core.agnn.threads import side_by_side
 from gnnx.core.data import Frameworks
+from gnnx.core.threads import side_by_side
 from gnnx.datasets.frameworks import named
 
 AGGREGATORS = ("sum", "mean", "max", "attention", "conv")
@@ -50,8 +50,8 @@ def measure_gnnx(aggregator, data, precision="fp32", threads=1):
     run = paper_run(aggregator, precision=precision)
     learner = Learner(build_network(run, ()), run)
     options = {"bf16": precision == "bf16", "threads": threads}
-    with side_by_side(threads) as each:
-        training = timed(lambda batch: learner.step(batch, run.steps, run.lr, each), data, 3)
+    with side_by_side(threads):
+        training = timed(lambda batch: learner.step(batch, run.steps, run.lr), data, 3)
     inference = timed(lambda batch: infer(learner.network, batch, run.steps, **options), data, 3)
     return Measure(training, inference, peak())
 

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+from gnnx.aggregators.attentions import Bilinear
 from gnnx.core import registry
 from gnnx.core.agnn import inference
 from gnnx.core.agnn.colours import compressed
 from gnnx.core.agnn.edges import edges_of
+from gnnx.core.agnn.fused import FusedLayers
 from gnnx.core.agnn.inference import infer
 from gnnx.core.errors import InputError
 
@@ -98,3 +100,20 @@ def test_an_aggregator_that_builds_messages_is_given_few_at_a_time(network, pack
     model.layers.message.register_forward_hook(lambda _, given, out: sizes.append(len(out)))
     infer(model, packed([(60, attacks.tolist())]), 2)
     assert max(sizes) < 16 * 8 + 60
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+@pytest.mark.parametrize("attention", registry.names("attention"))
+@pytest.mark.parametrize("aggregator", registry.names("aggregator"))
+def test_a_dense_framework_projects_each_source_once(
+    network, packed, monkeypatch, aggregator, attention
+):
+    attacks = np.argwhere(np.random.default_rng(0).random((60, 60)) < 0.2)
+    frameworks, model = packed([(60, attacks.tolist())]), network(aggregator, attention=attention)
+    project, rows = FusedLayers.project, []
+    monkeypatch.setattr(FusedLayers, "project", lambda s, x: rows.append(len(x)) or project(s, x))
+    found = infer(model, frameworks, 3, threads=2)
+    reads_states = any(isinstance(part, Bilinear) for part in model.modules())
+    assert (sum(rows) < 4 * 60) == (not reads_states and not aggregator.startswith("pyg:"))
+    expected = model.double()(edges_of(frameworks), 3)[-1].detach()
+    np.testing.assert_allclose(found, expected, atol=1e-5)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -44,6 +45,15 @@ def test_worker_processes_give_the_same_rows_and_models(dataset, monkeypatch, tm
         tmp_path / name / "repeat-0-fold-2/model.safetensors" for name in ("alone", "shared")
     )
     assert one.read_bytes() == other.read_bytes()
+
+
+def test_one_fold_shares_its_work_among_threads_and_gets_the_same_rows(dataset, monkeypatch):
+    settings = {"max_folds": 1, "hidden": 600, "layers": 2, "features": "both", "batch_size": 20}
+    alone, cut, cutters = rows_of(dataset, threads=1, **settings), Batcher.cut, set()
+    monkeypatch.setattr(job_module, "_WORTH_THREADS", 0)
+    monkeypatch.setattr(Batcher, "cut", lambda *given: cutters.add(get_ident()) or cut(*given))
+    assert rows_of(dataset, threads=3, **settings) == alone
+    assert len(cutters) > 1
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -12,7 +12,9 @@ from loky import cpu_count
 from gnnx.core.errors import InputError
 from gnnx.core.run import Run
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_KEPT = 256 << 20
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def device_of(run: Run) -> str:
@@ -42,12 +44,27 @@ def one_quiet_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+@contextmanager
+def memory_kept() -> Iterator[None]:
+    """Keep all freed memory until the end, for steps whose matrices may be of any size."""
+    _tune_malloc({_M_TRIM_THRESHOLD: -1, _M_MMAP_MAX: 0})
+    try:
+        yield
+    finally:
+        _tune_malloc({_M_TRIM_THRESHOLD: _KEPT, _M_MMAP_MAX: 65536})
+        if _GLIBC:
+            _GLIBC.malloc_trim(ctypes.c_size_t(_KEPT))
+
+
 @cache
 def _reuse_freed_memory() -> None:
     """By default glibc returns each step's matrices to the system, and a third of the time then
-    goes into page faults. This lets it keep up to 256 MB of freed memory, for the whole process.
+    goes into page faults. This lets it keep some freed memory, for the whole process.
     """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
-        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    _tune_malloc({_M_TRIM_THRESHOLD: _KEPT, _M_MMAP_THRESHOLD: 32 << 20})
+
+
+def _tune_malloc(settings: dict[int, int]) -> None:
+    if _GLIBC:
+        for setting, value in settings.items():
+            _GLIBC.mallopt(setting, value)

@@ -100,7 +100,7 @@ class Neighbourhoods:
         if edges.centre is not None and edges.source_size is None:
             raise ValueError("a plugin that reads neighbour_size must declare reads_neighbour_size")
         sizes = edges.size if edges.source_size is None else edges.source_size
-        return sizes.to(self.neighbours.dtype).index_select(0, edges.source)
+        return sizes.index_select(0, edges.source).to(self.neighbours.dtype)
 
     def of_kind(self, kind: int) -> Self:
         """The neighbourhoods, and their sizes, cut down to one kind of edge."""

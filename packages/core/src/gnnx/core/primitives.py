@@ -7,15 +7,16 @@ The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import bfloat16, edges, norm, products, rows, scores
+from gnnx.core.kernels import bfloat16, edges, mlp, norm, products, rows, scores
+from gnnx.core.threads import in_passes
 
-Result = tuple[Floats, Callable[..., None]]
+Result = tuple[Floats, Callable[..., Floats | None]]
 Primitive = Callable[..., Result]
 
 NOTHING = np.zeros(0, np.float32)
@@ -56,15 +57,17 @@ def weighted_sum(x: Floats, weights: Floats, share: Floats, graph: Adjacency) ->
     if len(share) not in (0, 1, width):
         raise ValueError(f"expected a factor of [{width}], got {list(share.shape)}")
     shares = share.repeat(width) if len(share) == 1 else share
-    operands = x, w, shares, graph.offsets, graph.source, graph.repeats
+    where = graph.source, graph.repeats
 
-    def backward(grad: Floats, d_x: Floats, d_weights: Floats, d_share: Floats) -> None:
-        d_shares = d_share if shares is share else np.zeros(width, np.float32)
-        edges.weighted_sum_backward(grad, *operands, d_x, d_weights.reshape(w.shape), d_shares)
-        if shares is not share:
-            rows.combine_backward(d_shares[None], _ONE, d_share[None])
+    def backward(grad: Floats, d_x: Floats, d_weights: Floats, d_share: Floats = NOTHING) -> None:
+        pooled = len(d_share) == 1
+        d_shares = np.zeros(width, np.float32) if pooled else d_share
+        to = d_x, d_weights.reshape(w.shape), d_shares
+        edges.weighted_sum_backward(grad, x, w, shares, graph.index, *where, *to)
+        if pooled:
+            d_share += d_shares.sum()
 
-    return edges.weighted_sum(*operands), backward
+    return edges.weighted_sum(x, w, shares, graph.offsets, *where), backward
 
 
 def fixed_sum(x: Floats, weights: Floats, graph: Adjacency) -> Result:
@@ -184,28 +187,27 @@ def linear(x: Floats, weight: Floats, bias: Floats) -> Result:
     return products.product(x, products.transposed(weight), bias, -np.inf), backward
 
 
-def linear_relu_norm(
-    x: Floats,
-    weight: Floats,
-    bias: Floats,
-    scale: Floats,
-    shift: Floats,
-    counts: Floats,
-    running: Floats,
-    training: bool,
-    bf16: bool,
-) -> Result:
-    """See `gnnx.core.cpan.norm`. Only training has a gradient."""
-    _check_product(x, weight.shape[1])
-    short: Literal[True] | None = (bf16 and bfloat16.SUPPORTED) or None
-    operands = x, weight, bias, scale, shift, counts, running
-    out, active, moments = norm.forward(*operands, training, short)
+def perceptron(x: Floats, *operands: Any) -> Result:
+    """See `gnnx.core.cpan.norm.perceptron`. Only training has a gradient, and only once.
 
-    def backward(grad: Floats, *gradients: Floats) -> None:
+    Its `backward` takes no gradient for x but returns a new one, and overwrites `grad`.
+    """
+    first, second, counts, training, bf16 = operands[8:]
+    stages = (*operands[:4], first), (*operands[4:8], second)
+    _check_product(x, operands[0].shape[1])
+    states, tallies = mlp.room_for(len(x), len(operands[0]))
+    short = (bf16 and bfloat16.SUPPORTED) or None
+    shared = mlp.PASSES, tallies.shape[1], x, stages, counts, states, tallies, short
+    in_passes(mlp.forward, *shared, training)
+
+    def backward(grad: Floats, *to: Floats) -> Floats:
         assert training
-        norm.backward(grad, x, weight, scale, counts, active, moments, short, *gradients)
+        gradients = mlp.room_for_gradients(x, tallies)
+        in_passes(mlp.backward, *shared, grad, gradients)
+        mlp.add_gradients(gradients, tallies, (to[:4], to[4:]))
+        return gradients[0]
 
-    return out, backward
+    return states[2], backward
 
 
 def normalise(x: Floats, counts: Floats, running: Floats, training: bool) -> Result:
@@ -226,6 +228,9 @@ def side_by_side(*parts: Floats) -> Result:
             d_part += grad[:, start : (start := start + d_part.shape[1])]
 
     return np.concatenate(parts, axis=1), backward
+
+
+LAST_GRADIENT_OPTIONAL = {weighted_sum, combine}
 
 
 def _as_matrix(a: Floats) -> Floats:

@@ -12,6 +12,8 @@ from gnnx.core.agnn.edges import KINDS, moved
 from gnnx.core.arrays import Ints
 from gnnx.core.neighbourhoods import Edges
 
+EVERY_ROW: Tensor | slice = slice(None)
+
 
 @dataclass(frozen=True, eq=False)
 class BlockEdges(Edges):
@@ -42,29 +44,36 @@ def runs_of(ends: Ints, limit: float) -> list[tuple[int, int]]:
 
 
 def blocks_of(
-    edges: Edges, runs: list[tuple[int, int]], sized: bool, device: torch.device
+    edges: Edges, runs: list[tuple[int, int]], sized: bool, device: torch.device, apart: bool = True
 ) -> list[Block]:
-    """One block for each run of nodes. sized: Whether `neighbour_size` will be read."""
+    """One block for each run of nodes.
+
+    sized: Whether `neighbour_size` will be read.
+    apart: Whether a block reads only the rows that it needs, or all the states in place.
+    """
     assert edges.kinds is not None
-    kind_sizes = None
+    sizes = kind_sizes = None
     if sized:
+        sizes = edges.size.int()
         slots = edges.kinds * edges.nodes + edges.index
         kind_sizes = slots.bincount(minlength=KINDS * edges.nodes).view(KINDS, -1).int()
     blocks = []
     for first, last in runs:
-        own = slice(*edges.offsets[[first, last]].tolist())
-        wanted = np.concatenate([np.arange(first, last), edges.source[own].numpy()])
-        reads, places = map(torch.from_numpy, np.unique(wanted, return_inverse=True))
-        centre, source = places.tensor_split([last - first])
-        sizes = None if kind_sizes is None else kind_sizes[:, reads]
+        own, reads = slice(*edges.offsets[[first, last]].tolist()), EVERY_ROW
+        centre, source = torch.arange(first, last), edges.source[own]
+        if apart:
+            found = np.unique(torch.cat([centre, source]).numpy(), return_inverse=True)
+            reads, places = map(torch.from_numpy, found)
+            centre, source = places.tensor_split([last - first])
         part = BlockEdges(
             nodes=last - first,
             index=edges.index[own] - first,
             source=source,
             kinds=edges.kinds[own],
             centre=centre,
-            source_size=None if sizes is None else sizes.sum(0, dtype=torch.int32),
-            kind_sizes=sizes,
+            source_size=None if sizes is None else sizes[reads],
+            kind_sizes=None if kind_sizes is None else kind_sizes[:, reads],
         )
-        blocks.append(Block(slice(first, last), reads.to(device), moved(part, device)))
+        reads = reads.to(device) if isinstance(reads, Tensor) else reads
+        blocks.append(Block(slice(first, last), reads, moved(part, device)))
     return blocks

@@ -39,18 +39,27 @@ class FusedLayers:
         self._kind_part = torch.addmm(message.hidden.bias, layers.flags, of_flags.T)
         self._terms = WeakKeyDictionary[Edges, list[Term]]()
 
-    def neighbourhoods(self, edges: Edges, states: Tensor) -> FactorisedNeighbourhoods:
+    def project(self, states: Tensor) -> Tensor:
+        """The sources' part of the message's first layer."""
+        return self._pass.run(_projection(self._dense["source"]), states)
+
+    def neighbourhoods(
+        self, edges: Edges, states: Tensor, projected: Tensor | None = None
+    ) -> FactorisedNeighbourhoods:
         centres = states if edges.centre is None else states.index_select(0, edges.centre)
         parts = (
             self._pass.run(_projection(self._dense["centre"]), centres),
-            self._pass.run(_projection(self._dense["source"]), states),
+            self.project(states) if projected is None else projected,
             self._kind_part,
         )
         output = self._dense["message"]
         return FactorisedNeighbourhoods(edges, states, self._layers, parts, output, self._pass)
 
-    def step(self, aggregate: Aggregator, edges: Edges, states: Tensor) -> Tensor:
-        hood, inputs = self.neighbourhoods(edges, states), self._dense["inputs"]
+    def step(
+        self, aggregate: Aggregator, edges: Edges, states: Tensor, projected: Tensor | None = None
+    ) -> Tensor:
+        """projected: `project(states)`, where several steps share it."""
+        hood, inputs = self.neighbourhoods(edges, states, projected), self._dense["inputs"]
         if edges not in self._terms:
             self._terms[edges] = terms_of(aggregate, edges, states.shape[1])
         if terms := self._terms[edges]:

@@ -16,7 +16,6 @@ from gnnx.core.agnn.optimisers import learning_rate
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network, save_model
 from gnnx.core.agnn.splits import draw_folds
-from gnnx.core.agnn.threads import Map, side_by_side
 from gnnx.core.arrays import Ints, digest_of, spans
 from gnnx.core.checkpoints import (
     CHECKPOINT,
@@ -31,6 +30,7 @@ from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
 from gnnx.core.jobs import Epoch, Fold, merit
 from gnnx.core.metrics import confusion, mcc
 from gnnx.core.options import validated
+from gnnx.core.threads import side_by_side
 
 SAMPLE = 2000
 """Training frameworks, spread evenly, that give the degrees and the `fit_score`."""
@@ -116,8 +116,8 @@ class FrameworkJob:
                 report(row)
 
         for epoch in range(len(rows) + 1, run.epochs + 1):
-            with side_by_side(threads) as each:
-                trained = self._train_epoch(learner, fold, epoch, each)
+            with side_by_side(threads):
+                trained = self._train_epoch(learner, fold, epoch)
             held = learner.score(validation, threads)
             _check_finite(held[0], epoch)
             tested = learner.score(test, threads)[1]
@@ -160,15 +160,13 @@ class FrameworkJob:
     def _learner(self, degrees: tuple[int, ...]) -> Learns:
         return Learner(build_network(self.run, degrees).to(device_of(self.run)), self.run)
 
-    def _train_epoch(
-        self, learner: Learns, fold: Fold, epoch: int, each: Map
-    ) -> tuple[float, float]:
+    def _train_epoch(self, learner: Learns, fold: Fold, epoch: int) -> tuple[float, float]:
         """Return the mean loss and the pooled MCC of the batches."""
         run, batches, rng = self.run, self._batches(fold, epoch), self._reseed(fold, epoch)
         lessons = []
         for done, batch in enumerate(batches, (epoch - 1) * len(batches)):
             steps, lr = _draw_steps(run, rng), learning_rate(run, done, len(batches))
-            lessons.append(learner.step(self.frameworks.select(batch), steps, lr, each))
+            lessons.append(learner.step(self.frameworks.select(batch), steps, lr))
             _check_finite(lessons[-1].loss, epoch)
         losses, counts = zip(*lessons, strict=True)
         return float(np.mean(losses)), float(mcc(np.sum(counts, 0)))

@@ -13,11 +13,11 @@ from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.model import Network
 from gnnx.core.agnn.optimisers import Optimisers
 from gnnx.core.agnn.run import FrameworkRun
-from gnnx.core.agnn.threads import Map, in_order
 from gnnx.core.arrays import Ints
 from gnnx.core.data import UNKNOWN, Frameworks
 from gnnx.core.metrics import confusion, mcc
 from gnnx.core.plugins import properties_of
+from gnnx.core.threads import each
 
 SHARD = 700
 """The most arguments, on average, in each of the parts that a batch is worked through in."""
@@ -38,7 +38,7 @@ class Learns(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
-    def step(self, batch: Frameworks, steps: int, lr: float, each: Map) -> Lesson: ...
+    def step(self, batch: Frameworks, steps: int, lr: float) -> Lesson: ...
 
     def score(self, frameworks: Frameworks, threads: int) -> tuple[float, float]: ...
 
@@ -49,7 +49,7 @@ class Learner:
         self.optimisers = Optimisers(network, network.matrices(), run)
         self._in_shards = network.start.is_cpu and properties_of(network).pure
 
-    def step(self, batch: Frameworks, steps: int, lr: float, each: Map = in_order) -> Lesson:
+    def step(self, batch: Frameworks, steps: int, lr: float) -> Lesson:
         """Descend the cross-entropy, averaged over the labelled arguments and all the steps."""
         labelled = int((batch.accepted[self.run.task] != UNKNOWN).sum())
 

@@ -22,11 +22,12 @@ from gnnx.core.cpan.stacked import Resident, StackedLearner
 from gnnx.core.cpan.trainer import seed_of, train_epochs
 from gnnx.core.data import Graphs, Split
 from gnnx.core.errors import InputError
-from gnnx.core.hardware import cores_of, device_of, one_quiet_thread
+from gnnx.core.hardware import cores_of, device_of, memory_kept, one_quiet_thread
 from gnnx.core.jobs import Epoch, Fold
 from gnnx.core.options import validated
 from gnnx.core.plugins import properties_of
 from gnnx.core.run import MACHINE_KEYS, GraphRun
+from gnnx.core.threads import side_by_side
 from gnnx.core.workers import Report, train_in_processes
 
 _FLOATS_IN_A_STACK = 2**27
@@ -34,6 +35,9 @@ _FLOATS_IN_A_STACK = 2**27
 
 _WORTH_PROCESSES = 2e7
 """Nodes to pass through the network, above which workers repay the seconds they take to start."""
+
+_WORTH_THREADS = 2**18
+"""Floats in the states of a batch, above which threads repay the time to hand work over."""
 
 # The trials of a search share these.
 _colouring = lru_cache(maxsize=2)(colour_for)
@@ -96,15 +100,16 @@ class GraphJob:
             if on_epoch:
                 on_epoch(row)
 
-        nodes, workers = self.graphs.node_offsets[-1], min(cores_of(self.run), len(folds))
+        nodes, cores = self.graphs.node_offsets[-1], cores_of(self.run)
+        workers = min(cores, len(folds))
         train_fold = partial(self._train_fold, models=models, checkpoints=checkpoints)
         if device_of(self.run) == "cuda":
             self.train_stacked(folds, report, models, "cuda", checkpoints)
         elif workers > 1 and nodes * self.epochs * len(folds) > _WORTH_PROCESSES:
-            train_in_processes(train_fold, folds, report, workers)
+            train_in_processes(partial(train_fold, cores=cores // workers), folds, report, workers)
         else:
             for fold in folds:
-                train_fold(fold, report)
+                train_fold(fold, report, cores=cores)
         return sorted(rows, key=lambda row: row[:3])
 
     def train_stacked(
@@ -139,9 +144,16 @@ class GraphJob:
                     )
 
     def _train_fold(
-        self, fold: Fold, report: Report, models: Path | None, checkpoints: Checkpoints | None
+        self,
+        fold: Fold,
+        report: Report,
+        models: Path | None,
+        checkpoints: Checkpoints | None,
+        cores: int,
     ) -> None:
-        with one_quiet_thread():
+        nodes = self.graphs.node_offsets[-1] * min(1, self.run.batch_size / len(self.graphs))
+        threads = cores if nodes * self.run.hidden > _WORTH_THREADS else 1
+        with side_by_side(threads), memory_kept():
             blueprint = self.blueprint(fold)
             network = self._build(blueprint, fold)
             plugins, encoding = properties_of(network), blueprint.encoding

@@ -16,6 +16,7 @@ from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
+from gnnx.core.threads import ahead
 from gnnx.core.tracing.aggregation import is_traceable, only_averages
 from gnnx.core.tracing.program import Program
 
@@ -55,8 +56,8 @@ class TracedLearner:
     def train(self, batches: Sequence[Sequence[Ints]], rates: Rates) -> list[tuple[float, float]]:
         self._set_mode(training=True)
         loss, right = 0.0, 0
-        for graphs in batches[0]:
-            logits, backward = self._training.forward(self._batcher.cut(graphs))
+        for graphs, inputs in zip(batches[0], ahead(self._batcher.cut, batches[0]), strict=True):
+            logits, backward = self._training.forward(inputs)
             batch_loss, batch_right, grad = cross_entropy(logits, self._targets[graphs])
             backward(grad)
             self._adam.step(rates)

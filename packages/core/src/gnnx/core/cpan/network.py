@@ -5,7 +5,7 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from gnnx.core.cpan.norm import LinearReluNorm, Norm
+from gnnx.core.cpan.norm import LinearReluNorm, Norm, perceptron
 from gnnx.core.plugins import Aggregator, Context, build_aggregator
 from gnnx.core.run import GraphRun
 
@@ -65,7 +65,7 @@ class Layer(nn.Module):
 
     def forward(self, batch: Batch, depth: int, states: Tensor) -> Tensor:
         states, counts = batch.aggregate(depth, self.aggregator, states), batch.counts(depth)
-        out: Tensor = self.second(self.first(states, counts), counts)
+        out: Tensor = perceptron(self.first, self.second, states, counts)
         return out
 
 

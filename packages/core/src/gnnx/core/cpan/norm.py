@@ -38,15 +38,22 @@ class LinearReluNorm(nn.Linear):
         self.shift = nn.Parameter(torch.zeros(out_width))
         self.register_buffer("running", _standard(out_width))
 
-    def forward(self, x: Tensor, counts: Tensor | Symbol) -> Any:  # type: ignore[override]
-        if isinstance(counts, Symbol):
-            inputs = x, self.weight, self.bias, self.scale, self.shift
-            constants = counts, self.running, self.training, self.bf16
-            return apply(primitives.linear_relu_norm, inputs, *constants)
+    def forward(self, x: Tensor, counts: Tensor) -> Tensor:  # type: ignore[override]
         kind = torch.bfloat16 if self.bf16 else x.dtype
         x, counts = (x.to(kind) @ self.weight.to(kind).T + self.bias).relu(), counts.unsqueeze(1)
         mean, variance = _moments(x, counts, self.running, self.training)
         return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)
+
+
+def perceptron(
+    first: LinearReluNorm, second: LinearReluNorm, x: Tensor, counts: Tensor | Symbol
+) -> Any:
+    """One after the other."""
+    if not isinstance(counts, Symbol):
+        return second(first(x, counts), counts)
+    weights = [w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift)]
+    constants = first.running, second.running, counts, first.training, first.bf16
+    return apply(primitives.perceptron, (x, *weights), *constants)
 
 
 def _standard(width: int) -> Tensor:

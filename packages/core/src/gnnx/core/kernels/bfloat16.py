@@ -11,6 +11,7 @@ import numpy as np
 from llvmlite import binding, ir
 
 from gnnx.core.arrays import Floats
+from gnnx.core.kernels.products import Tiles, fetch_next
 from gnnx.core.kernels.simd import (
     FEATURES,
     LANES,
@@ -93,19 +94,29 @@ def paired_rows(a: Floats) -> Floats:
 @kernel
 def product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
     """max(a @ b + bias, floor), given `paired_rows(b)`. The bias sets the result's width."""
-    out, half = matrix(len(a), len(bias)), len(paired)
+    out = matrix(len(a), len(bias))
+    write_product(a, paired, bias, floor, out, None)
+    return out
+
+
+@kernel
+def write_product(
+    a: Floats, paired: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
+) -> None:
+    half = len(paired)
     tile = matrix(8, half)
     for i in range(0, len(a), 8):
         for r in range(8):
             row = min(i + r, len(a) - 1)
             for k in range(0, half, LANES):
                 store(_pair(load(a, row, k), load(a, row, k + half)), tile, r, k)
-        for j in range(0, len(bias), LANES):
+        for j in range(0, out.shape[1], LANES):
+            if tiles is not None:
+                fetch_next(tiles, i, j, 8)
             sums = _eight_rows(tile, paired, 0, j, load(bias, j))
             for r in range(8):
                 if i + r < len(a):
                     store(maximum(sums[r], floor), out, i + r, j)
-    return out
 
 
 @kernel

@@ -16,11 +16,15 @@ from gnnx.core.kernels.simd import (
     load,
     matrix,
     maximum,
+    prefetch,
     splat,
     store,
     total,
 )
 from gnnx.core.neighbourhoods import ROUNDING
+
+_EDGES_IN_CACHE = 256
+_EDGES_AHEAD = 24
 
 
 @kernel
@@ -78,7 +82,7 @@ def weighted_sum_backward(
     x: Floats,
     weights: Floats,
     share: Floats,
-    offsets: Ints,
+    index: Ints,
     source: Ints,
     repeats: Floats,
     d_x: Floats,
@@ -86,20 +90,23 @@ def weighted_sum_backward(
     d_share: Floats,
 ) -> None:
     part = x.shape[1] // weights.shape[1]
-    for head in range(np.uint64(weights.shape[1])):
-        stop = np.int64(head + 1) * part
-        for j in range(stop - part, stop, LANES):
-            extra, to_share = load(share, j), load(d_share, j)
-            for i in range(len(grad)):
-                g = load(grad, i, j, stop)
-                for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
-                    row, repeated = source[e], g * broadcast(repeats, e)
+    for first in range(0, len(source), _EDGES_IN_CACHE):
+        last = min(first + _EDGES_IN_CACHE, len(source))
+        for head in range(np.uint64(weights.shape[1])):
+            stop = np.int64(head + 1) * part
+            for j in range(stop - part, stop, LANES):
+                extra, to_share = load(share, j), load(d_share, j)
+                for e in range(np.uint64(first), np.uint64(last)):
+                    soon = source[min(int(e) + _EDGES_AHEAD, len(source) - 1)]
+                    prefetch(x, soon, j)
+                    prefetch(d_x, soon, j)
+                    row, repeated = source[e], load(grad, index[e], j, stop) * broadcast(repeats, e)
                     along = repeated * load(x, row, j, stop)
                     to_share += along
                     d_weights[e, head] += total(along)
                     change = repeated * (extra + broadcast(weights, e, head))
                     store(load(d_x, row, j, stop) + change, d_x, row, j, stop)
-            store(to_share, d_share, j)
+                store(to_share, d_share, j)
 
 
 @kernel

@@ -8,17 +8,29 @@ from typing import Any
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
     LANES,
+    borrowing,
     broadcast,
     inlined,
     kernel,
     load,
     matrix,
     maximum,
+    prefetch,
     splat,
     store,
 )
 
+Tiles = tuple[Floats, ...]
+"""Runs of rows whose successors are wanted next. A product fetches them while it computes."""
+
 _ROWS_IN_CACHE = 64
+
+
+@inlined
+def fetch_next(tiles: Tiles, i: int, j: int, rows: int) -> None:
+    for tile in tiles:
+        for row in range(rows):
+            prefetch(tile, len(tile) + i + row, j)
 
 
 @inlined
@@ -43,17 +55,26 @@ def _six_rows(a: Floats, b: Floats, i: int, j: int, first: int, last: int, sums:
 def product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
     """max(a @ b + bias, floor). An empty bias counts as zeros."""
     out = matrix(len(a), b.shape[1])
+    write_product(a, b, bias, floor, out, None)
+    return out
+
+
+@borrowing
+def write_product(
+    a: Floats, b: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
+) -> None:
     for i in range(0, len(a), 6):
         for j in range(0, b.shape[1], LANES):
+            if tiles is not None:
+                fetch_next(tiles, i, j, 6)
             s = load(bias, j)
             sums = _six_rows(a, b, i, j, 0, len(b), (s, s, s, s, s, s))
             for r in range(6):
                 if i + r < len(a):
                     store(maximum(sums[r], floor), out, i + r, j)
-    return out
 
 
-@kernel
+@borrowing
 def add_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += a @ b."""
     s = splat(0)
@@ -67,7 +88,7 @@ def add_product(a: Floats, b: Floats, out: Floats) -> None:
                         store(load(out, i + r, j) + sums[r], out, i + r, j)
 
 
-@kernel
+@borrowing
 def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += aᵀ @ b."""
     add_product(a.T, b, out)

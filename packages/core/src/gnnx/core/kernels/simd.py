@@ -37,10 +37,18 @@ _INTS = ir.VectorType(_INT, LANES)
 _SUFFIX = f"v{LANES}f32"
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, counted: bool = True) -> Function:
     """Compile on first use, once per installation. NaN and infinity keep their meaning."""
     options = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True, "cache": True}
-    return cast(Function, numba.njit(**options)(function))
+    return cast(Function, numba.njit(**options, _nrt=counted)(function))
+
+
+def borrowing(function: Function) -> Function:
+    """A kernel that neither makes nor is returned an array, and so counts no references.
+
+    Numba counts each slice with an atomic instruction, which shows in loops over small tiles.
+    """
+    return kernel(function, counted=False)
 
 
 def inlined(function: Function) -> Function:
@@ -182,6 +190,16 @@ def store(call: Call) -> Any:
         lambda pointer: call.build.store(value, pointer, align=4),
         lambda *where: call.llvm(f"masked.store.{_SUFFIX}.p0", ir.VoidType(), value, *where),
     )
+    return call.context.get_dummy_value()
+
+
+@lowered(types.none)
+def prefetch(call: Call) -> Any:
+    """`prefetch(array, *index)`: starts to bring those lanes into the cache. Any index is safe."""
+    pointer = call.address(0)[0]
+    for first in range(0, LANES, 16):
+        line = call.build.bitcast(call.build.gep(pointer, [_INT(first)]), cgutils.voidptr_t)
+        call.llvm("prefetch.p0", ir.VoidType(), line, _INT(0), _INT(3), _INT(1))
     return call.context.get_dummy_value()
 
 

@@ -5,7 +5,6 @@ import torch
 
 from gnnx.core.agnn.learner import Lesson
 from gnnx.core.agnn.optimisers import Optimisers
-from gnnx.core.agnn.threads import Map, in_order
 from gnnx.core.data import UNKNOWN, Frameworks
 from gnnx.core.metrics import confusion, mcc
 from gnnx.core.solvernet.fused import stepper
@@ -29,7 +28,7 @@ class SolverLearner:
         self.network, self.run = network, run
         self.optimisers = Optimisers(network, network.matrices(), run)
 
-    def step(self, batch: Frameworks, steps: int, lr: float, each: Map = in_order) -> Lesson:
+    def step(self, batch: Frameworks, steps: int, lr: float) -> Lesson:
         network, run, device = self.network, self.run, self.network.message.weight.device
         rest, kept = undecided_part(batch)
         labels = batch.accepted[run.task]

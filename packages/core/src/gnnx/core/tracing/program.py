@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.rows import zeros
-from gnnx.core.primitives import Primitive
+from gnnx.core.primitives import Primitive, perceptron
 
 
 @dataclass(eq=False, repr=False)
@@ -36,7 +36,7 @@ class Program:
         self._gradients: list[Any] = [None] * inputs
         self._slots: dict[int, int] = {}
         self._steps: list[tuple[Primitive, Callable[[list[Any]], Any], int]] = []
-        self._ways_back: list[tuple[int, int, Sequence[int]]] = []
+        self._ways_back: list[tuple[int, int, Sequence[int], int]] = []
         self._result = self._slot(result)
 
     def forward(self, inputs: Sequence[Any]) -> tuple[Floats, Callable[[Floats], list[Any]]]:
@@ -49,11 +49,14 @@ class Program:
         def backward(grad: Floats) -> list[Any]:
             gradients = self._gradients.copy()
             gradients[self._result] = grad
-            for step, slot, operands in reversed(self._ways_back):
+            for step, slot, operands, returned in reversed(self._ways_back):
                 for operand in operands:
                     if gradients[operand] is None:
                         gradients[operand] = _zeros(values[operand].shape)
-                backwards[step](gradients[slot], *[gradients[operand] for operand in operands])
+                new = backwards[step](gradients[slot], *[gradients[part] for part in operands])
+                if new is not None:
+                    earlier = gradients[returned]
+                    gradients[returned] = new if earlier is None else np.add(earlier, new, earlier)
                 # Freed at once, this memory is reused while it is still in the cache.
                 backwards[step] = gradients[slot] = values[slot] = None  # type: ignore[call-overload]
             return gradients[: len(inputs)]
@@ -78,7 +81,8 @@ class Program:
             if operand.primitive is None:
                 return operand.position
             if operand.requires_grad:
-                self._ways_back.append((len(self._steps), slot, parts[: operand.differentiable]))
+                added_to = parts[operand.primitive is perceptron : operand.differentiable]
+                self._ways_back.append((len(self._steps), slot, added_to, parts[0]))
             fetch = (
                 itemgetter(*parts) if len(parts) > 1 else itemgetter(slice(parts[0], parts[0] + 1))
             )

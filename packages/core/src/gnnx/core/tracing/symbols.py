@@ -55,8 +55,9 @@ for _name in (
 def apply(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
     """Note a call of a primitive."""
     operands = [as_floats(x) for x in inputs]
-    learns = any(getattr(x, "requires_grad", False) for x in operands)
-    return Symbol(primitive, (*operands, *constants), len(operands), learns)
+    learns = [getattr(x, "requires_grad", False) for x in operands]
+    spared = primitive in primitives.LAST_GRADIENT_OPTIONAL and not learns[-1]
+    return Symbol(primitive, (*operands, *constants), len(operands) - spared, any(learns))
 
 
 def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
@@ -74,10 +75,7 @@ def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) ->
 
 def _combine(a: Any, b: Any, multiply: bool) -> Any:
     a, b = (a, b) if getattr(a, "requires_grad", False) else (b, a)
-    out = _row_by_row(primitives.combine, (a, b), multiply)
-    if out.primitive is primitives.combine and not getattr(b, "requires_grad", False):
-        out.differentiable = 1
-    return out
+    return _row_by_row(primitives.combine, (a, b), multiply)
 
 
 def derive(function: Callable[..., Any], *operands: Any) -> Any:

@@ -18,6 +18,7 @@ from gnnx.core.kernels.simd import (
     load,
     matrix,
     maximum,
+    prefetch,
     splat,
     store,
     total,
@@ -28,11 +29,22 @@ EdgeArrays = tuple[Ints, Ints, Ints]
 
 _STRIP = 2 * LANES
 _EDGES_IN_CACHE = 64
+_EDGES_AHEAD = 16
+_FLOATS_IN_CACHE = 2**21
 
 
 @inlined
 def _add(vector: Vector, array: Floats, i: int, j: int) -> None:
     store(load(array, i, j) + vector, array, i, j)
+
+
+@inlined
+def _fetch_ahead(source: Floats, sources: Ints, first: int, last: int) -> None:
+    """Ask for the rows of later edges, if there are too many rows for the cache."""
+    if source.size > _FLOATS_IN_CACHE:
+        for e in range(first + _EDGES_AHEAD, min(last + _EDGES_AHEAD, len(sources))):
+            for c in range(0, source.shape[1], LANES):
+                prefetch(source, sources[e], c)
 
 
 @kernel
@@ -48,6 +60,7 @@ def weighted_sums(
     sums = zeros(heads, width) if pooled else matrix(heads * nodes, width)
     totals = matrix(heads, nodes)
     for i in range(nodes):
+        _fetch_ahead(source, sources, offsets[i], offsets[i + 1])
         for h in range(heads):
             for c in range(0, width, _STRIP):
                 d = c + LANES
@@ -78,6 +91,7 @@ def dots(parts: Parts, edges: EdgeArrays, vectors: Floats, shifts: Floats) -> Fl
     out = matrix(len(sources), len(vectors))
     for i in range(len(centre)):
         row = min(i, vectors.shape[1] - 1)
+        _fetch_ahead(source, sources, offsets[i], offsets[i + 1])
         for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
             j, k = sources[e], kinds[e]
             for h in range(0, len(vectors), 2):
@@ -128,6 +142,7 @@ def rows(parts: Parts, edges: EdgeArrays, index: Ints, first: int, last: int) ->
     out = matrix(last - first, centre.shape[1])
     for e in range(first, last):
         i, j, k = index[e], sources[e], kinds[e]
+        _fetch_ahead(source, sources, e, e + 1)
         for c in range(0, centre.shape[1], LANES):
             z = maximum(load(centre, i, c) + load(source, j, c) + load(kind, k, c), 0.0)
             store(z, out, e - first, c)

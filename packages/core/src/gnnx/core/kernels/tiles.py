@@ -1,0 +1,116 @@
+"""One stage of `mlp` on a run of rows, a tile at a time.
+
+affine: `[3, width]`, the mean, gain and shift of the BatchNorm that the inputs have yet to go
+    through. Without rows, there is none.
+terms: `[4, width]`, the mean and gain of the stage's own BatchNorm, and the level and tilt of what
+    each node takes back through its moments.
+sums: Σ grad and Σ grad × (active − mean), which make those terms.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels import bfloat16, products
+from gnnx.core.kernels.norm import add_to_tally
+from gnnx.core.kernels.simd import LANES, borrowing, broadcast, if_greater, load, splat, store
+
+Bf16 = Literal[True] | None
+"""Two types to Numba, so that it compiles one branch only."""
+
+ROWS = 96
+
+
+@borrowing
+def forward(
+    x: Floats,
+    affine: Floats,
+    factor: Floats,
+    bias: Floats,
+    counts: Floats,
+    active: Floats,
+    tally: Floats,
+    room: Floats,
+    bf16: Bf16,
+) -> None:
+    """Write the ReLU's result to `active`, and add it to the tally if that has rows."""
+    for first in range(0, len(x), ROWS):
+        rows = slice(first, first + ROWS)
+        inputs, out = x[rows], active[rows]
+        if len(affine):
+            inputs = room[: len(out)]
+            normalise(x[rows], affine, inputs)
+        if bf16 is None:
+            products.write_product(inputs, factor, bias, 0.0, out, (x[rows], out))
+        else:
+            bfloat16.write_product(inputs, factor, bias, 0.0, out, (x[rows], out))
+        if len(tally):
+            add_to_tally(out, counts[rows], tally)
+
+
+@borrowing
+def backward(
+    x: Floats,
+    affine: Floats,
+    factor: Floats,
+    outputs: tuple[Floats, ...],
+    to: tuple[Floats, ...],
+    room: Floats,
+    bf16: Bf16,
+) -> None:
+    """Write `d_x`, which may be `grad`. Add to the rest of `to`, whose sums are for the inputs."""
+    (grad, active, counts, terms), (d_x, d_weight, d_bias, sums) = outputs, to
+    for first in range(0, len(x), ROWS):
+        rows = slice(first, first + ROWS)
+        inputs, out, inner = x[rows], d_x[rows], room[: min(ROWS, len(x) - first)]
+        _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias)
+        if len(affine):
+            inputs = room[ROWS : ROWS + len(out)]
+            normalise(x[rows], affine, inputs)
+        tiles = grad[rows], active[rows], x[rows], out
+        if bf16 is None:
+            products.write_product(inner, factor, d_bias[:0], -np.inf, out, tiles)
+            products.add_transposed_product(inner, inputs, d_weight)
+        else:
+            bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, tiles)
+            bfloat16.add_transposed_product(inner, inputs, d_weight)
+        if len(affine):
+            add_sums(out, x[rows], affine[0], sums)
+
+
+@borrowing
+def normalise(active: Floats, affine: Floats, out: Floats) -> None:
+    for first in range(0, len(active), 8):  # so few rows that memory is read almost in order
+        for j in range(0, active.shape[1], LANES):
+            mean, gain, shift = load(affine, 0, j), load(affine, 1, j), load(affine, 2, j)
+            for i in range(first, min(first + 8, len(active))):
+                store((load(active, i, j) - mean) * gain + shift, out, i, j)
+
+
+@borrowing
+def add_sums(grad: Floats, active: Floats, means: Floats, sums: Floats) -> None:
+    for first in range(0, len(grad), 8):
+        for j in range(0, grad.shape[1], LANES):
+            mean, plain, weighted = load(means, j), splat(0), splat(0)
+            for i in range(first, min(first + 8, len(grad))):
+                plain += load(grad, i, j)
+                weighted += load(grad, i, j) * (load(active, i, j) - mean)
+            store(load(sums, 0, j) + plain, sums, 0, j)
+            store(load(sums, 1, j) + weighted, sums, 1, j)
+
+
+@borrowing
+def _before_relu(
+    grad: Floats, active: Floats, counts: Floats, terms: Floats, out: Floats, d_bias: Floats
+) -> None:
+    for j in range(0, grad.shape[1], LANES):
+        mean, gain, level = load(terms, 0, j), load(terms, 1, j), load(terms, 2, j)
+        tilt, to_bias = load(terms, 3, j), splat(0)
+        for i in range(len(grad)):
+            value = load(active, i, j)
+            through_moments = (level + (value - mean) * tilt) * broadcast(counts, i)
+            change = if_greater(value, 0.0, (load(grad, i, j) - through_moments) * gain, 0.0)
+            store(change, out, i, j)
+            to_bias += change
+        store(load(d_bias, j) + to_bias, d_bias, j)

@@ -1,0 +1,71 @@
+"""The fused perceptron against the plain layers, at sizes that take several tiles and parts."""
+
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from gnnx.core.cpan.norm import LinearReluNorm, perceptron
+from gnnx.core.optimiser import FlatAdam
+from gnnx.core.threads import side_by_side
+from gnnx.core.tracing.program import Program
+from gnnx.core.tracing.symbols import Symbol
+
+
+def case(rows, inputs, width, bf16=False):
+    torch.manual_seed(0)
+    stages = torch.nn.ModuleList(LinearReluNorm(n, width, bf16) for n in (inputs, width))
+    for stage in stages:
+        stage.scale.detach().uniform_(0.5, 2)
+        stage.shift.detach().normal_()
+    x, counts = torch.randn(rows, inputs), torch.randint(1, 5, (rows,)).float()
+    x[0] *= 100  # a hub
+    return stages, x, counts, torch.randn(rows, width)
+
+
+def fused(stages, x, counts, grad):
+    FlatAdam(stages)
+    traced = perceptron(*stages, Symbol(requires_grad=True), Symbol(position=1))
+    out, backward = Program(traced, inputs=2).forward([x.numpy(), counts.numpy()])
+    if not stages.training:
+        return [torch.from_numpy(out)]
+    found = map(torch.from_numpy, (out, backward(grad.numpy().copy())[0]))
+    return [*found, *stages.buffers(), *(p.grad for p in stages.parameters())]
+
+
+def plain(stages, x, counts, grad):
+    stages, x = deepcopy(stages).double(), x.double().requires_grad_()
+    out = perceptron(*stages, x, counts.double())
+    out.backward(grad.double())
+    return [out, x.grad, *stages.buffers(), *(p.grad for p in stages.parameters())]
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("shape", [(5, 1, 3), (97, 33, 32), (3001, 7, 40), (2500, 130, 70)])
+def test_outputs_gradients_and_statistics_equal_the_plain_layers(shape, training):
+    stages, *given = case(*shape)
+    expected = plain(stages.train(training), *given)
+    for found, wanted in zip(fused(stages, *given), expected, strict=training):
+        assert (found - wanted).norm() <= 1e-3 * wanted.norm() + 1e-4
+
+
+def test_bf16_stays_near_them():
+    stages, *given = case(3001, 33, 40, bf16=True)
+    expected = plain(case(3001, 33, 40)[0], *given)
+    for found, wanted in zip(fused(stages, *given), expected, strict=True):
+        assert (found - wanted).norm() <= 0.2 * wanted.norm()
+
+
+def test_equal_rows_come_out_as_the_shift_to_the_bit():
+    stages, x, counts, grad = case(3001, 7, 40)
+    out = fused(stages, x[:1].repeat(len(x), 1), counts, grad)[0]
+    assert torch.equal(out, stages[1].shift.expand_as(out))
+
+
+def test_threads_change_no_bit():
+    outcomes = []
+    for threads in 1, 3:
+        with side_by_side(threads):
+            outcomes.append(fused(*case(9001, 7, 40)))
+    assert all(map(np.array_equal, *outcomes))

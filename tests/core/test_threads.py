@@ -1,0 +1,39 @@
+from threading import Barrier, get_ident
+
+import pytest
+
+from gnnx.core.threads import ahead, each, side_by_side
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("count", [0, 1, 50])
+def test_outcomes_keep_their_order(threads, count):
+    with side_by_side(threads):
+        assert (
+            each(str, range(count)) == list(ahead(str, range(count))) == [*map(str, range(count))]
+        )
+
+
+def test_the_caller_is_one_of_the_threads():
+    together = Barrier(3, timeout=30)
+    with side_by_side(3):
+        workers = each(lambda _: (together.wait(), get_ident())[1], range(3))
+    assert len(set(workers)) == 3
+    assert get_ident() in workers
+
+
+def test_an_error_in_a_helper_reaches_the_caller():
+    caller, together = get_ident(), Barrier(2, timeout=30)
+
+    def work(_):
+        together.wait()
+        if get_ident() != caller:
+            raise ValueError("from a helper")
+
+    with side_by_side(2), pytest.raises(ValueError, match="from a helper"):
+        each(work, range(2))
+
+
+def test_work_within_work_does_not_wait_for_itself():
+    with side_by_side(2):
+        assert each(lambda n: sum(each(abs, range(n))), range(5)) == [0, 0, 1, 3, 6]
