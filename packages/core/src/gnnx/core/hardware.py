@@ -12,7 +12,7 @@ from loky import cpu_count
 from gnnx.core.errors import InputError
 from gnnx.core.run import Run
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -2, -3, -4
 _KEPT = 256 << 20
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -47,11 +47,12 @@ def one_quiet_thread() -> Iterator[None]:
 @contextmanager
 def memory_kept() -> Iterator[None]:
     """Keep all freed memory until the end, for steps whose matrices may be of any size."""
-    _tune_malloc({_M_TRIM_THRESHOLD: -1, _M_MMAP_MAX: 0})
+    # Threads other than the main one have heaps of 64 MB, which only a pad of that size keeps.
+    _tune_malloc({_M_TRIM_THRESHOLD: -1, _M_TOP_PAD: 64 << 20, _M_MMAP_MAX: 0})
     try:
         yield
     finally:
-        _tune_malloc({_M_TRIM_THRESHOLD: _KEPT, _M_MMAP_MAX: 65536})
+        _tune_malloc({_M_TRIM_THRESHOLD: _KEPT, _M_TOP_PAD: 128 << 10, _M_MMAP_MAX: 65536})
         if _GLIBC:
             _GLIBC.malloc_trim(ctypes.c_size_t(_KEPT))
 
