@@ -10,7 +10,7 @@ import pytest
 
 from gnnx.core.errors import InputError
 from gnnx.core.jobs import plan
-from gnnx.experiments import adaptive, records, train, tune
+from gnnx.experiments import adaptive, records, report, train, tune
 
 SPACE = {
     "aggregator": {"grid": ["sum", "mean"]},
@@ -213,3 +213,21 @@ def test_the_argumentation_network_is_tuned_and_trained_in_the_same_way(shared_d
     assert (result.metric, result.baseline.name) == ("mcc", "grounded")
     assert again.to_json()["test_mcc"] == result.best.test_score
     assert again.epochs.equals(result.epochs)
+
+
+def test_an_aggregator_without_attention_is_one_variant_whichever_it_draws(trees, tmp_path):
+    drawn = {"attention": {"choice": ["gat", "bilinear"]}, "search": {"samples": 6}}
+    result = search(trees, aggregator={"grid": ["sum", "original"]}, **drawn)
+    board = result.leaderboard.sort("aggregator", "attention")
+    assert board.select("aggregator", "attention").rows() == [
+        ("original", "bilinear"),
+        ("original", "gat"),
+        ("sum", None),
+    ]
+    assert board["trials"][-1] == 6
+    assert board["test_score"].null_count() == 0
+    report(result.out, out=tmp_path / "page")
+    table = (tmp_path / "page/tables/leaderboard.md").read_text()
+    assert "original + gat" in table
+    assert "| sum " in table
+    assert "sum +" not in table

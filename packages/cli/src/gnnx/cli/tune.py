@@ -107,6 +107,8 @@ def _leaderboard(result: "TuneResult") -> "Table":
     from rich import box
     from rich.table import Table
 
+    from gnnx.experiments.space import name_of
+
     def tested(value: float | None, spread: float | None) -> str:
         return score(result.metric, value, spread if result.budget["folds"] > 1 else None)
 
@@ -114,7 +116,7 @@ def _leaderboard(result: "TuneResult") -> "Table":
     nested = result.protocol == "nested"
     rows = [
         (
-            row["aggregator"] + (f" + {row['attention']}" if attentions else ""),
+            name_of(row, attentions),
             str(row["trials"]) + (f" ({row['failed']} failed)" if row["failed"] else ""),
             score(result.metric, row["validation_score"]),
             tested(row["test_score"], row["test_std"]),

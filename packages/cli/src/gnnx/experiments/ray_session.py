@@ -72,6 +72,8 @@ def guarded(environment: Mapping[str, str]) -> Iterator[None]:
         stack.enter_context(patch.object(worker, "listen_error_messages", lambda *_: None))
         # The environment comes too late for a caller who has imported Ray already.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        # It answers SIGTERM with a C++ stack trace.
+        stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
         raylet().AuthenticationTokenLoader.instance().reset_cache()
         # Ray replaces both of these for good.
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))

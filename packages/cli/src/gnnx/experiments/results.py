@@ -149,7 +149,8 @@ def write_result(result: TuneResult) -> None:
 
 def _trials(search: Prepared, records: Sequence[Record]) -> pl.DataFrame:
     columns = [pl.Series("trial", [record.number for record in records], pl.Int32)]
-    columns += [pl.Series(key, [record.config[key] for record in records]) for key in VARIANT]
+    variants = [search.space.variant(record.config) for record in records]
+    columns += [pl.Series(key, [v[key] for v in variants], pl.String) for key in VARIANT]
     for key in search.space.ranges:
         if key not in VARIANT:
             values = [r.values[key] if key in flat(r.config) else None for r in records]
@@ -179,7 +180,8 @@ def _leaderboard(
     counts = trials.group_by(VARIANT).agg(
         trials=pl.len(), failed=(pl.col("status") == "failed").sum(), first=pl.col("trial").min()
     )
-    return _ranked(counts.join(scores, on=VARIANT, how="left"), "first").drop("first")
+    board = counts.join(scores, on=VARIANT, how="left", nulls_equal=True)
+    return _ranked(board, "first").drop("first")
 
 
 def _ranked(table: pl.DataFrame, order: str) -> pl.DataFrame:

@@ -99,6 +99,14 @@ class Space:
             settings["options"] = own_options(settings["options"], own, self.plugins())
         return settings
 
+    def variant(self, config: Values) -> dict[str, str | None]:
+        """A trial's place in the leaderboard. An attention that it drew in vain is null."""
+        idle = "attention" in self.ranges and not takes_attention(config["aggregator"])
+        return {
+            "aggregator": config["aggregator"],
+            "attention": None if idle else config["attention"],
+        }
+
     def essence(self, values: Values) -> str:
         """Equal for trials that would give the same numbers."""
         settings = self.settings(values)
@@ -111,6 +119,11 @@ class Space:
         size = prod(len(grid.values) for grid in self.grids.values()) * self.search.samples * folds
         if size > MOST_TRIALS:
             raise InputError(f"This search has {size:,} trials; the limit is {MOST_TRIALS:,}.")
+
+
+def name_of(variant: Values, with_attention: bool) -> str:
+    attention = with_attention and variant["attention"]
+    return f"{variant['aggregator']} + {attention}" if attention else str(variant["aggregator"])
 
 
 def read_space(values: Mapping[str, Any]) -> Space:

@@ -18,7 +18,7 @@ from gnnx.experiments.results import TuneResult, summarise, write_result
 from gnnx.experiments.runner import run_trials
 from gnnx.experiments.schedule import ready
 from gnnx.experiments.settings import Source, read_settings
-from gnnx.experiments.space import VARIANT, Values
+from gnnx.experiments.space import VARIANT, Values, name_of
 from gnnx.experiments.tracking import tracking
 from gnnx.experiments.trials import Outcome, Trial
 
@@ -169,8 +169,8 @@ class _Searching:
             self.display.say(f"{count:>7}  {name:<28} {record.status}, {score}")
 
     def _name(self, number: int, config: Mapping[str, Any]) -> str:
-        shown = [key for key in VARIANT if key == "aggregator" or key in self.search.space.ranges]
-        return " ".join([f"#{number}", *(config[key] for key in shown)])
+        space = self.search.space
+        return f"#{number} {name_of(space.variant(config), 'attention' in space.ranges)}"
 
 
 def _scores(record: Record) -> dict[str, Any]:

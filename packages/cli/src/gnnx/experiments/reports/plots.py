@@ -85,7 +85,7 @@ def variant_curves(epochs: pl.DataFrame, metric: str, held_out: str, baseline: f
             axes.axhline(baseline, color=GREY, linestyle=":", label="baseline (test)")
             _score_axis(axes, metric, name)
             if len(attentions) > 1:
-                axes.set_title(f"attention: {short(rows['attention'][0])}", size=9)
+                axes.set_title(f"attention: {short(rows['attention'][0] or 'none')}", size=9)
     _legend(figure, *panels.flat)
     return figure
 

@@ -21,7 +21,7 @@ from gnnx.experiments.reports.sections import (
     product,
     texts,
 )
-from gnnx.experiments.space import VARIANT
+from gnnx.experiments.space import VARIANT, name_of
 from gnnx.experiments.tables import read_parquet
 
 OPTIMISTIC = (
@@ -107,7 +107,7 @@ def train_section(folder: Path, identity: Json, result: Json) -> Section:
     baseline = selection.Baseline(**result["baseline"])
     setting = _Setting(identity["dataset"], config, metric, baseline, len(folds), budget)
     scores = result[f"validation_{metric}"], result[f"test_{metric}"], result["test_std"]
-    name = _variant(config, config["attention"] != "gat")
+    name = name_of(config, config["attention"] != "gat")
     row = setting.row(name, *scores, config)
     epochs = read_parquet(folder / "epochs.parquet")
     curves = plots.training_curves(epochs, metric, setting.held_out, baseline.test_score)
@@ -145,7 +145,7 @@ def tune_section(folder: Path, identity: Json, result: Json) -> Section:
     ]
     named = "attention" in keys or config["attention"] != "gat"
     rows = [
-        setting.row(_variant(v, named), v["validation_score"], v["test_score"], v["test_std"], v)
+        setting.row(name_of(v, named), v["validation_score"], v["test_score"], v["test_std"], v)
         for v in result["leaderboard"]
     ]
     folds = read_parquet(folder / "folds.parquet")
@@ -172,7 +172,7 @@ def tune_section(folder: Path, identity: Json, result: Json) -> Section:
         f"Search on {setting.dataset}",
         parts,
         commands.search_command(commands.search_settings(identity, result)),
-        commands.code_warnings(name for key in VARIANT for name in trials[key]),
+        commands.code_warnings(name for key in VARIANT for name in trials[key].drop_nulls()),
         warnings,
         setting.overview(whole),
     )
@@ -202,10 +202,6 @@ def overview_section(rows: Sequence[Json]) -> Section:
     return Section(
         "Overview", [Table("overview", f"All runs: {units}", data, columns, {}, notes, 5)]
     )
-
-
-def _variant(config: Json, with_attention: bool) -> str:
-    return str(config["aggregator"]) + f" + {config['attention']}" * with_attention
 
 
 def _frame(rows: Sequence[Json]) -> pl.DataFrame:
