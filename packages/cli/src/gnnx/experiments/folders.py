@@ -25,6 +25,15 @@ def new_folder(command: str) -> Path:
     return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{command}-{uuid4().hex[:4]}")
 
 
+def destination(command: str, out: str | Path | None, resume: bool) -> Path:
+    """The folder that a command which can resume will write to. Nothing is created."""
+    if resume and out is None:
+        raise InputError("--resume needs the --out folder of the run.")
+    folder = new_folder(command) if out is None else Path(out)
+    refuse_used(folder, resume)
+    return folder
+
+
 def refuse_used(out: Path, resume: bool = False, *, resumable: bool = True) -> None:
     """Raise unless the folder is new, empty, or to be resumed. `claimed` checks again."""
     if out.exists() and not out.is_dir():

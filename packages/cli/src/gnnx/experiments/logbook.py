@@ -14,7 +14,7 @@ from gnnx.experiments.preparation import Prepared
 from gnnx.experiments.records import Record
 from gnnx.experiments.results import TuneResult
 from gnnx.experiments.settings import flat
-from gnnx.experiments.tracking import Entry, Tracker, versions
+from gnnx.experiments.tracking import Entry, Tracker, version_tags
 
 SHORT_SECONDS = 2
 
@@ -28,7 +28,7 @@ class Logbook:
         self._tags = {
             "dataset_hash": search.dataset.data.digest,
             "protocol": selection.protocol_label(search.job.run.protocol),
-            **{f"version.{name}": version for name, version in versions().items()},
+            **version_tags(),
         }
         # Parameters can never change, while a resumed search may have more samples or have moved.
         tags = self._tags | {"search.samples": search.space.search.samples, "out": out.absolute()}

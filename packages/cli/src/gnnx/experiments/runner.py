@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from gnnx.core.data import Dataset
+from gnnx.core.jobs import Job
 from gnnx.experiments.cluster import joined_ray
 from gnnx.experiments.placement import Placement
 from gnnx.experiments.plugin_options import Named
@@ -23,14 +24,14 @@ def run_trials(
     placement: Placement,
     on_outcome: Callable[[Outcome], None],
     on_progress: Callable[[Trial, int], None] = lambda trial, epochs: None,
-    warm_up: Callable[[], None] = lambda: None,
+    examples: Iterable[Job] = (),
     plugins: Iterable[Named] = (),
 ) -> None:
     """Start or join Ray, run the trials through Ray Tune, and leave Ray, on Ctrl-C too.
 
     trials: Read as workers become free. `None` means that the next one waits for an outcome.
     on_progress: Told how many epochs a trial has trained, over all its folds, from 0 on.
-    warm_up: Called while the workers of a private Ray start.
+    examples: Their kernels are compiled while a private Ray starts, once for all its workers.
     plugins: All that the trials use. A cluster's workers are checked for them first.
     """
     with _session(placement) as scratch:
@@ -41,7 +42,9 @@ def run_trials(
         if placement.address:
             check_workers(plugins, gpus=placement.gpus > 0)
         else:
-            warm_up()
+            for job in examples:
+                with suppress(Exception):  # its trial will fail too, and say why
+                    job.compile()
             _await_workers(scratch, placement.workers)
         dispatch(relay, dataset, placement, scratch)
 

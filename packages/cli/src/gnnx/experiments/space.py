@@ -99,7 +99,7 @@ class Space:
             settings["options"] = own_options(settings["options"], own, self.plugins())
         return settings
 
-    def variant(self, config: Values) -> dict[str, str | None]:
+    def variant(self, config: Mapping[str, Any]) -> dict[str, str | None]:
         """A trial's place in the leaderboard. An attention that it drew in vain is null."""
         idle = "attention" in self.ranges and not takes_attention(config["aggregator"])
         return {

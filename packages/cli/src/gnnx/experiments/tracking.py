@@ -165,13 +165,13 @@ def scrubbed(text: str, uri: str) -> str:
     return text
 
 
-def versions() -> dict[str, str]:
+def version_tags() -> dict[str, str]:
     found = {"python": platform.python_version()}
     # An installation has either the bundled wheel or the workspace's members.
     for name in ("gnnx-cli", "gnnx", "torch", "numba", "numpy", "ray", "mlflow"):
         with suppress(PackageNotFoundError):
             found[name.removesuffix("-cli")] = version(name)
-    return found
+    return {f"version.{name}": number for name, number in found.items()}
 
 
 def _tracking_uri() -> str:

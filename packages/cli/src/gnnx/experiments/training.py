@@ -77,10 +77,8 @@ def train(
     Models and results are saved only if `out` is given.
     """
     started = perf_counter()
-    if out is not None:
-        folders.refuse_used(out := Path(out), resume)
-    elif resume:
-        raise InputError("--resume needs the --out folder of the run.")
+    if out is not None or resume:
+        out = folders.destination("train", out, resume)
     settings = read_settings(run, overrides.items())
     with settings.located():
         for key, value in settings.values.items():

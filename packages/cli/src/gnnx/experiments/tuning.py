@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gnnx.core.errors import InputError
+from gnnx.core.jobs import Job
 from gnnx.experiments import adaptive, folders, selection
 from gnnx.experiments.inputs import config_of
 from gnnx.experiments.logbook import Logbook
@@ -44,10 +45,7 @@ def tune(
     `address` is the `HOST:PORT` of a Ray cluster's head; without it this machine trains.
     A trial that fails raises nothing: see the result's `failed`.
     """
-    if resume and out is None:
-        raise InputError("--resume needs the --out folder of the search.")
-    out = folders.new_folder("tune") if out is None else Path(out)
-    folders.refuse_used(out, resume)
+    out = folders.destination("tune", out, resume)
     settings = read_settings(space, overrides.items())
     with tracking() as tracker:
         search = prepare(settings, address)
@@ -107,21 +105,18 @@ class _Searching:
                 placement,
                 self._end,
                 self._step,
-                self._compile,
+                self._examples(),
                 search.plugins,
             )
         if all(record.status != "failed" for record in self.records.values()):
             shutil.rmtree(self.out / folders.CHECKPOINTS, ignore_errors=True)
 
-    def _compile(self) -> None:
-        """Once here, so that workers find the kernels in Numba's cache."""
-        if self.search.placement.gpus:
-            return
+    def _examples(self) -> Iterator[Job]:
         slots = (slot for study in self.search.studies for slot in study)
         distinct = {repr([slot.values.get(key) for key in _SHAPE_KERNELS]): slot for slot in slots}
-        for slot in distinct.values():
-            with suppress(Exception):  # its trial will fail too, and say why
-                self.search.job_of(slot.values).compile()
+        for slot in () if self.search.placement.gpus else distinct.values():
+            with suppress(InputError):  # its trial will say why
+                yield self.search.job_of(slot.values)
 
     def _trials(self) -> Iterator[Trial | None]:
         space = self.search.space

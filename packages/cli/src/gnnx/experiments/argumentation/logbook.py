@@ -8,7 +8,7 @@ from gnnx.experiments.argumentation.results import TABLES, SuiteResult
 from gnnx.experiments.argumentation.retraining import Retraining
 from gnnx.experiments.inputs import config_of
 from gnnx.experiments.settings import flat
-from gnnx.experiments.tracking import Entry, versions
+from gnnx.experiments.tracking import Entry, version_tags
 from gnnx.experiments.trials import Outcome
 
 Log = Callable[[Entry], None]
@@ -21,7 +21,7 @@ CURVES = {
 
 
 def log_start(log: Log, params: Mapping[str, Any], out: Path) -> None:
-    tags = {f"version.{name}": version for name, version in versions().items()}
+    tags = version_tags()
     log(Entry("", NAME, "RUNNING", params, {**tags, "out": out.absolute()}))
 
 

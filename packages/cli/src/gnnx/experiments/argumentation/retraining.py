@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -135,15 +134,11 @@ def retrain(
         def stepped(trial: Trial, done: int) -> None:
             display.piece(work.name_of(trial), done, epochs)
 
-        def compile_kernels() -> None:
-            for job in {job.run.aggregator: job for job in work.jobs}.values():
-                with suppress(Exception):  # its trial will fail too, and say why
-                    job.compile()
-
         display.say(f"Trials to run on {work.dataset.name}: {len(left)} of {len(work.trials)}")
         if left:
             plugins = {(kind, getattr(run, kind)) for run in work.runs for kind in VARIANT}
-            run_trials(left, work.dataset, work.placement, ended, stepped, compile_kernels, plugins)
+            jobs = {job.run.aggregator: job for job in work.jobs}.values()
+            run_trials(left, work.dataset, work.placement, ended, stepped, jobs, plugins)
     return (
         [work.model_of(trial) for trial in work.trials if not errors[trial.number]],
         {work.name_of(trial): error for trial in work.trials if (error := errors[trial.number])},

@@ -60,10 +60,7 @@ def evaluate(
         raise InputError("--set and --seeds, which is 1 or more, shape training and need --train.")
     if address and not train:
         raise InputError("--address needs --train: saved networks are scored on this machine.")
-    if resume and out is None:
-        raise InputError("--resume needs the --out folder of the run.")
-    out = folders.new_folder("eval") if out is None else Path(out)
-    folders.refuse_used(out, resume)
+    out = folders.destination("eval", out, resume)
     timing = QUICK_TIMING if budget == "quick" else FULL_TIMING
     given, solver = _models_and_solver(models, not (aggregators or train), timing.timeout)
     names = rows.spelled(aggregators or (rows.SHIPPED if train or not given else ()))

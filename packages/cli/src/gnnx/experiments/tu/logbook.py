@@ -9,7 +9,7 @@ from typing import Any
 from gnnx.experiments import selection
 from gnnx.experiments.records import Record
 from gnnx.experiments.settings import flat
-from gnnx.experiments.tracking import Entry, Tracker, versions
+from gnnx.experiments.tracking import Entry, Tracker, version_tags
 from gnnx.experiments.tu.results import SuiteResult
 from gnnx.experiments.tu.study import Study
 
@@ -22,7 +22,7 @@ class Logbook:
         self, tracker: Tracker, identifier: str, params: Mapping[str, Any], out: Path
     ) -> None:
         self._log = partial(tracker.log, identifier)
-        tags = {f"version.{name}": version for name, version in versions().items()}
+        tags = version_tags()
         self._log(Entry("", NAME, "RUNNING", params, {**tags, "out": out.absolute()}))
 
     def ended(self, study: Study, record: Record) -> None:

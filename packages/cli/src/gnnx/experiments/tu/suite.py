@@ -52,10 +52,7 @@ def evaluate(
     """
     if (budget := budget.strip().lower()) not in BUDGETS:
         raise unknown("budget", budget, BUDGETS)
-    if resume and out is None:
-        raise InputError("--resume needs the --out folder of the run.")
-    out = folders.new_folder("eval") if out is None else Path(out)
-    folders.refuse_used(out, resume)
+    out = folders.destination("eval", out, resume)
     given = read_settings(settings).values
     for key, option in {"aggregator": "--aggregator", "dataset": "--data"}.items():
         if key in given:

@@ -73,20 +73,13 @@ class _Training:
         self.issued: dict[int, Work] = {}
 
     def run(self, placement: Placement) -> None:
-        dataset = self.study.column.dataset
-        rows = [TUNED, *(row for _, row in self.study.cells)]
+        column = self.study.column
+        rows = dict.fromkeys([TUNED, *(row for _, row in self.study.cells)])
         plugins = {plugin for row in rows for plugin in row.plugins}
-        run_trials(
-            self._trials(), dataset, placement, self._end, self._step, self._compile, plugins
-        )
+        jobs = (column.job_of(row, "nested") for row in rows)
+        run_trials(self._trials(), column.dataset, placement, self._end, self._step, jobs, plugins)
         with suppress(OSError):  # a failed trial's are still there
             (self.study.folder / CHECKPOINTS).rmdir()
-
-    def _compile(self) -> None:
-        column = self.study.column
-        for row in dict.fromkeys(row for _, row in self.study.cells):
-            with suppress(Exception):  # its trial will fail too, and say why
-                column.job_of(row, "nested").compile()
 
     def _trials(self) -> Iterator[Trial | None]:
         for work in self.study.left():
