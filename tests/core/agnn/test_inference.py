@@ -10,6 +10,7 @@ from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.fused import FusedLayers
 from gnnx.core.agnn.inference import infer
 from gnnx.core.errors import InputError
+from gnnx.core.plugins import Aggregator
 
 
 @pytest.fixture
@@ -117,3 +118,24 @@ def test_a_dense_framework_projects_each_source_once(
     assert (sum(rows) < 4 * 60) == (not reads_states and not aggregator.startswith("pyg:"))
     expected = model.double()(edges_of(frameworks), 3)[-1].detach()
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+class ReadsTargets(Aggregator):
+    pure = True
+
+    def forward(self, hood):
+        targets = hood.of_kind(1)
+        assert targets.neighbours.isfinite().all()
+        return targets.sum(targets.softmax(targets.pair_dot(hood.centres, targets.neighbours)))
+
+
+@pytest.mark.usefixtures("tiny_blocks")
+def test_an_aggregator_that_reads_states_is_given_only_those_of_its_block(network, packed, install):
+    install("aggregator", "theirs", ReadsTargets)
+    model, rows = network("theirs"), []
+    model.aggregate.register_forward_pre_hook(
+        lambda _, given: rows.append(len(given[0].neighbours))
+    )
+    attacks = np.argwhere(np.random.default_rng(0).random((300, 300)) < 0.012)
+    infer(model, packed([(300, attacks.tolist())]), 2)
+    assert max(rows) < 200

@@ -240,3 +240,16 @@ def test_standardising_equals_training_on_attributes_scaled_by_the_training_grap
 def test_the_defaults_learn_on_a_set_whose_raw_sums_kill_the_classifier(shared_data):
     enzymes = load_dataset(shared_data / "tu" / "ENZYMES.zip")
     assert rows_of(enzymes, max_folds=1, epochs=50)[-1].fit_score > 0.4
+
+
+class Sources(Aggregator):
+    pure = True
+
+    def forward(self, hood):
+        return hood.neighbours
+
+
+def test_a_row_for_each_source_is_an_error_that_names_the_shapes(dataset, install):
+    install("aggregator", "theirs", Sources)
+    with pytest.raises(TrainingError, match=r"Sources returned .*\[nodes, out_width\]"):
+        rows_of(dataset, aggregator="theirs")

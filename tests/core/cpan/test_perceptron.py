@@ -57,6 +57,13 @@ def test_bf16_stays_near_them():
         assert (found - wanted).norm() <= 0.2 * wanted.norm()
 
 
+def test_a_late_row_that_stands_for_most_nodes_costs_no_precision():
+    stages, x, counts, grad = case(300, 7, 40)
+    counts[200] = 1e6
+    expected, found = plain(stages, x, counts, grad)[0], fused(stages, x, counts, grad)[0]
+    assert (found - expected).norm() <= 1e-5 * expected.norm()
+
+
 def test_equal_rows_come_out_as_the_shift_to_the_bit():
     stages, x, counts, grad = case(3001, 7, 40)
     out = fused(stages, x[:1].repeat(len(x), 1), counts, grad)[0]

@@ -112,9 +112,11 @@ class _Searching:
             shutil.rmtree(self.out / folders.CHECKPOINTS, ignore_errors=True)
 
     def _examples(self) -> Iterator[Job]:
+        if self.search.placement.gpus:
+            return
         slots = (slot for study in self.search.studies for slot in study)
         distinct = {repr([slot.values.get(key) for key in _SHAPE_KERNELS]): slot for slot in slots}
-        for slot in () if self.search.placement.gpus else distinct.values():
+        for slot in distinct.values():
             with suppress(InputError):  # its trial will say why
                 yield self.search.job_of(slot.values)
 

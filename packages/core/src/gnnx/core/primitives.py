@@ -1,7 +1,8 @@
 """Differentiable operations on float32 arrays, over the CPU kernels.
 
 A primitive takes its differentiable inputs and then its constants, and returns its result with a
-function `backward(grad, *gradients)`. That adds to one gradient for each differentiable input.
+function `backward(grad, *gradients)`. That adds to one gradient for each differentiable input,
+unless it is in one of the two sets at the end.
 Both torch's autograd (`fused`) and a traced program (`tracing`) run them.
 The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
@@ -188,14 +189,13 @@ def linear(x: Floats, weight: Floats, bias: Floats) -> Result:
 
 
 def perceptron(x: Floats, *operands: Any) -> Result:
-    """See `gnnx.core.cpan.norm.perceptron`. Only training has a gradient, and only once.
-
-    Its `backward` takes no gradient for x but returns a new one, and overwrites `grad`.
-    """
-    first, second, counts, training, bf16 = operands[8:]
-    stages = (*operands[:4], first), (*operands[4:8], second)
-    _check_product(x, operands[0].shape[1])
-    states, tallies = mlp.room_for(len(x), len(operands[0]))
+    """See `gnnx.core.cpan.norm`. Only training has a gradient, which overwrites `grad`."""
+    *weights, first_running, second_running, counts, training, bf16 = operands
+    stages = (*weights[:4], first_running), (*weights[4:], second_running)
+    width, inputs = weights[0].shape
+    if x.shape != (len(counts), inputs):
+        raise ValueError(f"expected [{len(counts)}, {inputs}], got {list(x.shape)}")
+    states, tallies = mlp.room_for(len(x), width)
     short = (bf16 and bfloat16.SUPPORTED) or None
     shared = mlp.PASSES, tallies.shape[1], x, stages, counts, states, tallies, short
     in_passes(mlp.forward, *shared, training)
@@ -231,6 +231,9 @@ def side_by_side(*parts: Floats) -> Result:
 
 
 LAST_GRADIENT_OPTIONAL = {weighted_sum, combine}
+"""Their `backward` saves work if it is not given the last input's gradient."""
+FIRST_GRADIENT_RETURNED = {perceptron}
+"""Their `backward` takes no gradient for the first input but returns one, which needs no zeros."""
 
 
 def _as_matrix(a: Floats) -> Floats:

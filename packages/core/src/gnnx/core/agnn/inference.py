@@ -2,14 +2,17 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gnnx.core.agnn.blocks import EVERY_ROW, Block, blocks_of, runs_of
 from gnnx.core.agnn.colours import compressed
-from gnnx.core.agnn.edges import edges_of, moved
+from gnnx.core.agnn.edges import KINDS, edges_of, moved
 from gnnx.core.agnn.fused import FusedLayers
+from gnnx.core.agnn.layers import Layers
 from gnnx.core.agnn.model import Network
 from gnnx.core.arrays import Floats
 from gnnx.core.data import Frameworks
@@ -87,13 +90,11 @@ def _propagate(network: Network, edges: Edges, steps: int, kept: int, bf16: bool
     )
     sizes = np.arange(edges.nodes + 1) + edges.offsets.numpy() // per_node
     runs = runs_of(sizes, BLOCK) if plugins.pure else []
-    blocks, step, shared = [Block(slice(None), EVERY_ROW, moved(edges, device))], layers.step, None
+    blocks, shared = [Block(slice(None), EVERY_ROW, moved(edges, device))], None
     if len(runs) > 1:
-        dense = len(edges.index) > _WORTH_SHARING * edges.nodes
-        if dense and isinstance(layers, FusedLayers) and not _reads_states(network, layers):
-            shared = network.start.new_empty(edges.nodes, len(network.start))
-            step = partial(layers.step, projected=shared)
-        blocks = blocks_of(edges, runs, plugins.reads_neighbour_size, device, apart=shared is None)
+        shared = _shared_projection(network, layers, edges)
+        blocks = blocks_of(edges, runs, plugins.reads_neighbour_size, device, apart=not shared)
+    step = partial(shared.layers.step, projected=shared.rows) if shared else layers.step
     states, logits = (
         network.start.repeat(edges.nodes, 1),
         network.start.new_empty(kept, edges.nodes),
@@ -101,12 +102,6 @@ def _propagate(network: Network, edges: Edges, steps: int, kept: int, bf16: bool
     updated = torch.empty_like(states)
 
     @torch.no_grad()  # each thread has its own mode
-    def project(block: Block) -> None:
-        assert isinstance(layers, FusedLayers)
-        assert shared is not None
-        shared[block.nodes] = layers.project(states[block.nodes])
-
-    @torch.no_grad()
     def update(row: int, block: Block) -> None:
         # A copy forgets what is derived from it, which over all blocks would take much memory.
         part = replace(block.edges) if len(blocks) > 1 else block.edges
@@ -116,19 +111,45 @@ def _propagate(network: Network, edges: Edges, steps: int, kept: int, bf16: bool
             logits[row, block.nodes] = layers.read(own)
 
     for row in range(kept - steps, kept):
-        each(project, [] if shared is None else blocks)
+        if shared:
+            each(partial(shared.renew, states), blocks)
         each(partial(update, row), blocks)
         states, updated = updated, states
     return logits.float().cpu().numpy()
 
 
-def _reads_states(network: Network, layers: FusedLayers) -> bool:
-    """Those of the sources, beyond their projection. Each block might then transform them all."""
-    states = torch.stack([network.start, network.start * torch.nan])
-    first = torch.zeros(1, dtype=torch.long)
-    edges = Edges(1, first, first + 1, first, centre=first, source_size=first.new_ones(2))
-    return bool(
-        layers.step(network.aggregate, edges, states, torch.zeros_like(states)).isnan().any()
+class _Projection(NamedTuple):
+    """That of all the sources, for every block to read."""
+
+    layers: FusedLayers
+    rows: Tensor
+
+    @torch.no_grad()
+    def renew(self, states: Tensor, block: Block) -> None:
+        self.rows[block.nodes] = self.layers.project(states[block.nodes])
+
+
+def _shared_projection(
+    network: Network, layers: Layers | FusedLayers, edges: Edges
+) -> _Projection | None:
+    if not isinstance(layers, FusedLayers) or len(edges.index) <= _WORTH_SHARING * edges.nodes:
+        return None
+    if _reads_sources(network, layers):  # each block might then transform all their states
+        return None
+    return _Projection(layers, network.start.new_empty(edges.nodes, len(network.start)))
+
+
+def _reads_sources(network: Network, layers: FusedLayers) -> bool:
+    """Whether their states matter beyond the projection, to a centre with two of each kind."""
+    nodes = torch.arange(1 + 2 * KINDS)
+    centre, source = nodes[:1], nodes[1:]
+    edges = Edges(1, source * 0, source, source % KINDS, centre, torch.ones_like(nodes))
+    one, other, projected = torch.rand(
+        3, len(nodes), len(network.start), generator=torch.Generator()
+    )
+    other[centre] = one[centre]
+    return not torch.equal(
+        *(layers.step(network.aggregate, edges, x, projected) for x in (one, other))
     )
 
 

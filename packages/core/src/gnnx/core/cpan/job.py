@@ -155,11 +155,14 @@ class GraphJob:
         threads = cores if nodes * self.run.hidden > _WORTH_THREADS else 1
         with side_by_side(threads), memory_kept():
             blueprint = self.blueprint(fold)
-            network = self._build(blueprint, fold)
-            plugins, encoding = properties_of(network), blueprint.encoding
-            colouring = _colouring(plugins, self.graphs, encoding, self.run.layers)
-            learner = TracedLearner(network, self.graphs, colouring)
-            self._fit([fold], [blueprint], learner, report, models, checkpoints)
+            self._fit(
+                [fold], [blueprint], self._traced(blueprint, fold), report, models, checkpoints
+            )
+
+    def _traced(self, blueprint: Blueprint, fold: Fold) -> TracedLearner:
+        network, encoding = self._build(blueprint, fold), blueprint.encoding
+        colouring = _colouring(properties_of(network), self.graphs, encoding, self.run.layers)
+        return TracedLearner(network, self.graphs, colouring)
 
     def blueprint(self, fold: Fold) -> Blueprint:
         graphs = self.graphs

@@ -13,8 +13,8 @@ from gnnx.core.kernels.simd import LANES, kernel, load, matrix, splat, sqrt, sto
 from gnnx.core.kernels.tiles import Bf16
 
 Stage = tuple[Floats, ...]
-"""The weight, the bias, the BatchNorm's scale and shift, and its running moments."""
-Gradients = tuple[Floats, Floats, Floats, Floats]
+WEIGHT, BIAS, SCALE, SHIFT, RUNNING = range(5)
+Gradients = tuple[Floats, tuple[Floats, Floats], Floats]
 """Of x; for each part, of both weights; and for each stage and part, the sums of `tiles`."""
 
 PASSES = 3
@@ -48,12 +48,13 @@ def forward(
     training: bool,
 ) -> None:
     parts, room = tallies.shape[1], matrix(tiles.ROWS, states.shape[2])
+    absent = room[:0]
     for task in range(first, last):
         done, part = divmod(task, parts)
         rows = slice(len(x) * part // parts, len(x) * (part + 1) // parts)
-        inputs, affine = x[rows], room[:0]
+        inputs, affine = x[rows], absent
         if done:
-            moments = running = stages[done - 1][4]
+            moments = running = stages[done - 1][RUNNING]
             if training:
                 moments, population = moments_of(tallies[done - 1])
                 if not part:
@@ -62,8 +63,8 @@ def forward(
         if done == 2:
             tiles.normalise(inputs, affine, states[2, rows])
             continue
-        factor, bias = _prepared(products.transposed(stages[done][0]), bf16), stages[done][1]
-        tally = tallies[done, part] if training else room[:0]
+        factor = _prepared(products.transposed(stages[done][WEIGHT]), bf16)
+        bias, tally = stages[done][BIAS], tallies[done, part] if training else absent
         tiles.forward(
             inputs, affine, factor, bias, counts[rows], states[done, rows], tally, room, bf16
         )
@@ -74,8 +75,10 @@ def room_for_gradients(x: Floats, tallies: Floats) -> Gradients:
     (parts, _, width), inputs = tallies.shape[1:], x.shape[1]
     return (
         matrix(len(x), inputs),
-        zeros(parts * width, inputs).reshape(parts, width, inputs),
-        zeros(parts * width, width).reshape(parts, width, width),
+        (
+            zeros(parts * width, inputs).reshape(parts, width, inputs),
+            zeros(parts * width, width).reshape(parts, width, width),
+        ),
         zeros(2 * parts * 3, width).reshape(tallies.shape),
     )
 
@@ -96,20 +99,22 @@ def backward(
     """For training mode. The gradient between the stages takes the place of `grad`."""
     parts, room = tallies.shape[1], matrix(2 * tiles.ROWS, grad.shape[1])
     (earlier, population), (later, _) = moments_of(tallies[0]), moments_of(tallies[1])
-    d_x, sums = gradients[0], gradients[3]
+    (d_x, d_weights, sums), absent = gradients, room[:0]
     for task in range(first, last):
         done, part = divmod(task, parts)
         rows, stage = slice(len(x) * part // parts, len(x) * (part + 1) // parts), 2 - done
         if not done:
             tiles.add_sums(grad[rows], states[1, rows], later[0], sums[1, part])
             continue
-        inputs, affine, d_inputs = x[rows], room[:0], d_x[rows]
+        inputs, affine, d_inputs = x[rows], absent, d_x[rows]
         if stage:
             inputs, affine, d_inputs = states[0, rows], _affine(earlier, stages[0]), grad[rows]
         terms = _terms(later if stage else earlier, stages[stage], sums[stage], population)
-        to = d_inputs, gradients[1:3][stage][part], sums[stage, part, 2], sums[0, part]
+        to = d_inputs, d_weights[stage][part], sums[stage, part, 2], sums[0, part]
         outputs = grad[rows], states[stage, rows], counts[rows], terms
-        tiles.backward(inputs, affine, _prepared(stages[stage][0], bf16), outputs, to, room, bf16)
+        tiles.backward(
+            inputs, affine, _prepared(stages[stage][WEIGHT], bf16), outputs, to, room, bf16
+        )
 
 
 @kernel
@@ -117,7 +122,7 @@ def add_gradients(gradients: Gradients, tallies: Floats, to: tuple[Stage, Stage]
     """Add up the parts."""
     for stage in range(2):
         d_weight, d_bias, d_scale, d_shift = to[stage]
-        weights, sums = gradients[1:3][stage], gradients[3][stage]
+        weights, sums = gradients[1][stage], gradients[2][stage]
         moments, _ = moments_of(tallies[stage])
         for part in range(len(sums)):
             flat, own = d_weight.reshape(-1), weights[part].reshape(-1)
@@ -142,8 +147,8 @@ def _affine(moments: Floats, stage: Stage) -> Floats:
     affine = matrix(3, moments.shape[1])
     for j in range(0, moments.shape[1], LANES):
         store(load(moments, 0, j), affine, 0, j)
-        store(load(stage[2], j) / sqrt(load(moments, 1, j) + EPS), affine, 1, j)
-        store(load(stage[3], j), affine, 2, j)
+        store(load(stage[SCALE], j) / sqrt(load(moments, 1, j) + EPS), affine, 1, j)
+        store(load(stage[SHIFT], j), affine, 2, j)
     return affine
 
 
@@ -156,7 +161,7 @@ def _terms(moments: Floats, stage: Stage, sums: Floats, population: float) -> Fl
             plain += load(sums, part, 0, j)
             weighted += load(sums, part, 1, j)
         store(load(moments, 0, j), terms, 0, j)
-        store(load(stage[2], j) / sqrt(variance), terms, 1, j)
+        store(load(stage[SCALE], j) / sqrt(variance), terms, 1, j)
         store(plain / population, terms, 2, j)
         store(weighted / variance / population, terms, 3, j)
     return terms

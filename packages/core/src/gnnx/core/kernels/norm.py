@@ -17,6 +17,7 @@ from gnnx.core.kernels.simd import (
     splat,
     sqrt,
     store,
+    total,
 )
 
 MOMENTUM = 0.1
@@ -27,29 +28,30 @@ READOUT_EPS = 1.0
 
 @borrowing
 def add_to_tally(x: Floats, counts: Floats, tally: Floats) -> None:
-    """Welford's update for many rows at once, which is accurate as the mean moves little."""
-    if not len(x):
-        return
-    for j in range(0, x.shape[1], LANES):
-        mean = load(tally, 0, j)
-        if not tally[2, j]:
-            # Measured from the first row, the mean of equal rows is exact.
-            anchor, drift, nodes = load(x, 0, j), splat(0), splat(0)
+    """Distances are measured from near the new mean, so that their squares do not cancel."""
+    before, added = tally[2, 0], splat(0)
+    for i in range(0, len(counts), LANES):
+        added += load(counts, i)
+    population = before + total(added)
+    for j in range(0, x.shape[1] if population else 0, LANES):
+        # From the first row, the mean of equal rows is exact.
+        mean = old = load(tally, 0, j) if before else load(x, 0, j)
+        if population > 2 * before:
+            drift = splat(0)
             for i in range(len(x)):
-                drift += (load(x, i, j) - anchor) * broadcast(counts, i)
-                nodes += broadcast(counts, i)
-            mean = anchor + drift / maximum(nodes, 1.0)
-        drift, squares, nodes = splat(0), splat(0), load(tally, 2, j)
+                drift += (load(x, i, j) - old) * broadcast(counts, i)
+            mean = old + drift / population
+        drift = (old - mean) * before
+        squares = drift * (old - mean)
         for i in range(len(x)):
             distance = load(x, i, j) - mean
             weighted = distance * broadcast(counts, i)
             drift += weighted
             squares += weighted * distance
-            nodes += broadcast(counts, i)
-        move = drift / maximum(nodes, 1.0)
+        move = drift / population
         store(mean + move, tally, 0, j)
         store(load(tally, 1, j) + maximum(squares - drift * move, 0.0), tally, 1, j)
-        store(nodes, tally, 2, j)
+        store(population, tally, 2, j)
 
 
 @kernel

@@ -4,7 +4,7 @@ affine: `[3, width]`, the mean, gain and shift of the BatchNorm that the inputs 
     through. Without rows, there is none.
 terms: `[4, width]`, the mean and gain of the stage's own BatchNorm, and the level and tilt of what
     each node takes back through its moments.
-sums: Σ grad and Σ grad × (active − mean), which make those terms.
+sums: Σ grad and Σ grad × (active − mean), which make those terms, and then `d_bias`.
 """
 
 from typing import Literal
@@ -68,12 +68,12 @@ def backward(
         if len(affine):
             inputs = room[ROWS : ROWS + len(out)]
             normalise(x[rows], affine, inputs)
-        tiles = grad[rows], active[rows], x[rows], out
+        streams = grad[rows], active[rows], x[rows], out
         if bf16 is None:
-            products.write_product(inner, factor, d_bias[:0], -np.inf, out, tiles)
+            products.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
             products.add_transposed_product(inner, inputs, d_weight)
         else:
-            bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, tiles)
+            bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
             bfloat16.add_transposed_product(inner, inputs, d_weight)
         if len(affine):
             add_sums(out, x[rows], affine[0], sums)

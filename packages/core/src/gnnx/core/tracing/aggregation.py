@@ -95,14 +95,15 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     gradients = [torch.zeros_like(p) for p in parameters]
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.grad = gradient
-    nodes, index = np.arange(5), np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 4])
-    source, repeats = random.choice(nodes, len(index)), random.integers(1, 4, len(index))
+    # More sources than centres, as with colours, so that one cannot pass for the other.
+    index, sources = np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 4]), 7
+    source, repeats = random.integers(0, sources, len(index)), random.integers(1, 4, len(index))
     repeats[-1] = 100  # a hub
     merged = _adjacency(index, source, repeats)
     plain = _adjacency(index.repeat(repeats), source.repeat(repeats), np.ones(repeats.sum()))
-    sizes = np.diff(plain.offsets)
-    states = random.standard_normal((len(nodes), width), np.float32)
-    grad = random.standard_normal((len(nodes), aggregator.out_width), np.float32)
+    sizes = np.resize(np.diff(plain.offsets), sources)
+    states = random.standard_normal((sources, width), np.float32)
+    grad = random.standard_normal((len(plain.centre), aggregator.out_width), np.float32)
 
     def trace(traced: bool) -> Program:
         x, known = Symbol(requires_grad=True), sizes if sized else None

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
 
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels.rows import zeros
-from gnnx.core.primitives import Primitive, perceptron
+from gnnx.core.primitives import FIRST_GRADIENT_RETURNED, Primitive
 
 
 @dataclass(eq=False, repr=False)
@@ -28,6 +28,15 @@ class Node:
     position: int = 0
 
 
+class _WayBack(NamedTuple):
+    """A step, and the slots of its result and of the gradients that it adds to or may return."""
+
+    step: int
+    result: int
+    added_to: Sequence[int]
+    returned: int
+
+
 class Program:
     """`backward` adds to each parameter's `grad`, which must exist and stay in place."""
 
@@ -36,7 +45,7 @@ class Program:
         self._gradients: list[Any] = [None] * inputs
         self._slots: dict[int, int] = {}
         self._steps: list[tuple[Primitive, Callable[[list[Any]], Any], int]] = []
-        self._ways_back: list[tuple[int, int, Sequence[int], int]] = []
+        self._ways_back: list[_WayBack] = []
         self._result = self._slot(result)
 
     def forward(self, inputs: Sequence[Any]) -> tuple[Floats, Callable[[Floats], list[Any]]]:
@@ -81,8 +90,9 @@ class Program:
             if operand.primitive is None:
                 return operand.position
             if operand.requires_grad:
-                added_to = parts[operand.primitive is perceptron : operand.differentiable]
-                self._ways_back.append((len(self._steps), slot, added_to, parts[0]))
+                first = 1 if operand.primitive in FIRST_GRADIENT_RETURNED else 0
+                added_to = parts[first : operand.differentiable]
+                self._ways_back.append(_WayBack(len(self._steps), slot, added_to, parts[0]))
             fetch = (
                 itemgetter(*parts) if len(parts) > 1 else itemgetter(slice(parts[0], parts[0] + 1))
             )

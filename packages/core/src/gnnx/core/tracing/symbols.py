@@ -56,8 +56,9 @@ def apply(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
     """Note a call of a primitive."""
     operands = [as_floats(x) for x in inputs]
     learns = [getattr(x, "requires_grad", False) for x in operands]
-    spared = primitive in primitives.LAST_GRADIENT_OPTIONAL and not learns[-1]
-    return Symbol(primitive, (*operands, *constants), len(operands) - spared, any(learns))
+    if primitive in primitives.LAST_GRADIENT_OPTIONAL and not learns[-1]:
+        learns.pop()
+    return Symbol(primitive, (*operands, *constants), len(learns), any(learns))
 
 
 def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) -> Any:
