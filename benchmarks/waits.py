@@ -14,6 +14,8 @@ COMMANDS = {
     "train --set dataset=MUTAG --set epochs=1 --set max_folds=1": 3,
     "train --set dataset=PROTEINS --set epochs=100 --set threads=1": None,
     "train --set dataset=PROTEINS --set epochs=100": None,
+    "train --set dataset=REDDIT-MULTI-5K --set epochs=15 --set max_folds=1 --set threads=1": None,
+    "train --set dataset=REDDIT-MULTI-5K --set epochs=15 --set max_folds=1": None,
 }
 SHAPES = {  # graphs, nodes in each, and whether each is a star
     "graphs": [(2_000, 30, False), (20_000, 30, False)],
@@ -42,7 +44,9 @@ def commands():
 
 
 def measure_growth(count, nodes, star):
-    """Seconds and added MB for two epochs of one fold, on trees that colours barely compress."""
+    """For one fold on trees that colours barely compress: the seconds until its first epoch ends,
+    those of the next epoch, and the added MB.
+    """
     from scipy.sparse import coo_array
 
     from gnnx.core.data import Dataset, Graphs
@@ -58,18 +62,20 @@ def measure_growth(count, nodes, star):
         offsets, targets = np.arange(count + 1) * nodes, np.arange(count) % 2
         return Dataset("", Graphs(offsets, both.indptr, both.indices, targets, ("a", "b"), labels))
 
-    settings = {"epochs": 2, "max_folds": 1, "readout": "mean", "device": "cpu"}
+    settings = {"epochs": 3, "max_folds": 1, "readout": "mean", "device": "cpu", "threads": 1}
     plan(settings, trees(20, 5)).compile()
     before, dataset = peak(), trees(count, nodes)
-    started, job = time.perf_counter(), plan(settings, dataset)
-    job.train(job.folds)
-    return time.perf_counter() - started, peak() - before
+    ends, job = [time.perf_counter()], plan(settings, dataset)
+    job.train(job.folds, lambda _: ends.append(time.perf_counter()))
+    return *np.diff(ends)[:2], peak() - before
 
 
 def growth():
     def row(name):
         small, large = (apart(measure_growth, *shape) for shape in SHAPES[name])
         sizes = " → ".join(f"{count:,} × {nodes:,}" for count, nodes, _ in SHAPES[name])
-        return name, sizes, f"{small[0]:.2f} → {large[0]:.2f}", f"{small[1]:,.0f} → {large[1]:,.0f}"
+        pairs = zip(small, large, (",.2f", ",.3f", ",.0f"), strict=True)
+        return name, sizes, *(f"{a:{style}} → {b:{style}}" for a, b, style in pairs)
 
-    table("Growth", ("Ten times the", "Graphs × nodes", "Seconds", "Added MB"), map(row, SHAPES))
+    header = "Ten times the", "Graphs × nodes", "First epoch, s", "Next epoch, s", "Added MB"
+    table("Growth", header, map(row, SHAPES))

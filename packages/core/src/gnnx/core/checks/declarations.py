@@ -45,7 +45,7 @@ def pure(subject: Subject) -> None:
             singly = [(i, i + 1) for i in range(edges.nodes)]
             for block in blocks_of(edges, singly, sized=True, device=given.states.device):
                 rows.append(plugin(Neighbourhoods(block.edges, given.states[block.reads])))
-            how = "when computed apart. Is hood.neighbours read in place of hood.centres?"
+            how = "when computed apart. Perhaps hood.neighbours is read in place of hood.centres"
             expect_same(("in the whole graph", first), (how, torch.cat(rows)))
 
     graphs = toy_graphs(*GRAPHS)
