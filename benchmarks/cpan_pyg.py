@@ -119,7 +119,8 @@ def train_fold(run, data, classes, split, *, compiled=False, device="cpu"):
     network = torch.compile(model, dynamic=True) if compiled else model
     optimiser = torch.optim.Adam(model.parameters(), run.lr, weight_decay=run.weight_decay)
     schedule = torch.optim.lr_scheduler.StepLR(optimiser, 50, 0.5)
-    train = DataLoader([data[i] for i in split.train], run.batch_size, shuffle=True)
+    lone = len(split.train) % run.batch_size == 1  # torch's BatchNorm refuses a batch of one
+    train = DataLoader([data[i] for i in split.train], run.batch_size, shuffle=True, drop_last=lone)
     parts = [split.test] if run.protocol == "paper" else [split.validation, split.test]
     held_out = [DataLoader([data[i] for i in part], run.batch_size) for part in parts]
 
