@@ -117,7 +117,7 @@ class _Searching:
         slots = (slot for study in self.search.studies for slot in study)
         distinct = {repr([slot.values.get(key) for key in _SHAPE_KERNELS]): slot for slot in slots}
         for slot in distinct.values():
-            with suppress(InputError):  # its trial will say why
+            with suppress(Exception):  # its trial will fail too, and say why
                 yield self.search.job_of(slot.values)
 
     def _trials(self) -> Iterator[Trial | None]:

@@ -21,8 +21,7 @@ CURVES = {
 
 
 def log_start(log: Log, params: Mapping[str, Any], out: Path) -> None:
-    tags = version_tags()
-    log(Entry("", NAME, "RUNNING", params, {**tags, "out": out.absolute()}))
+    log(Entry("", NAME, "RUNNING", params, {**version_tags(), "out": out.absolute()}))
 
 
 def log_trial(log: Log, work: Retraining, outcome: Outcome) -> None:

@@ -22,8 +22,7 @@ class Logbook:
         self, tracker: Tracker, identifier: str, params: Mapping[str, Any], out: Path
     ) -> None:
         self._log = partial(tracker.log, identifier)
-        tags = version_tags()
-        self._log(Entry("", NAME, "RUNNING", params, {**tags, "out": out.absolute()}))
+        self._log(Entry("", NAME, "RUNNING", params, {**version_tags(), "out": out.absolute()}))
 
     def ended(self, study: Study, record: Record) -> None:
         stage, protocol = record.values["stage"], record.config["protocol"]
