@@ -5,7 +5,8 @@ from torch import nn
 
 from gnnx.core import primitives, registry
 from gnnx.core.plugins import Aggregator, Context, build_aggregator
-from gnnx.core.tracing.aggregation import aggregate, is_traceable
+from gnnx.core.tracing.aggregation import aggregate
+from gnnx.core.tracing.probes import is_traceable
 from gnnx.core.tracing.program import Program
 from gnnx.core.tracing.symbols import Symbol
 

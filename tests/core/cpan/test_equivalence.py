@@ -24,6 +24,7 @@ CPAN_NAMES = ["original", "additive", "scaled", "f-additive", "f-scaled"]
 VARIANTS = [(name, attention) for name in CPAN_NAMES for attention in ("gat", "bilinear")] + [
     (name, "gat") for name in ("sum", "mean", "max", "attention", "conv")
 ]
+AVERAGES = ("original", "attention", "mean", "max")
 NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=NO_GPU)]
 
@@ -101,14 +102,14 @@ def test_outputs_gradients_and_statistics_equal_pygs(
 
 
 @pytest.mark.parametrize(("name", "attention"), VARIANTS)
-def test_equal_nodes_stay_one_row_under_a_softmaxs_mean_alone(graphs, name, attention):
+def test_equal_nodes_stay_one_row_under_an_average_alone(graphs, name, attention):
     run, encoding, model = build(graphs, aggregator=name, attention=attention, features="constant")
     *_, batcher = trace(model, colour_for(properties_of(model), graphs, encoding, run.layers))
-    colours = batcher.cut(np.arange(len(graphs)))[-7]
-    assert (len(colours) == 1) == (name in ("original", "attention"))
+    colours = batcher.cut(np.arange(len(graphs)))[-6]
+    assert (len(colours) == 1) == (name in AVERAGES)
 
 
-@pytest.mark.parametrize("name", ["original", "attention"])
+@pytest.mark.parametrize("name", AVERAGES)
 def test_that_one_row_gives_the_outputs_and_gradients_of_all_nodes(graphs, name):
     outcomes = []
     # BatchNorm without variance magnifies the rounding of a sum over nodes.

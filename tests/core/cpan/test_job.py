@@ -201,7 +201,7 @@ def test_original_gives_all_equal_nodes_the_same_state(unlabelled, tmp_path, att
     colouring = colour_for(properties_of(model), unlabelled.data, encoding, 4)
     data, symbolic = (
         Resident(unlabelled.data, encoding, "cpu"),
-        SymbolicBatch(colouring, [True] * 4),
+        SymbolicBatch(colouring, [True] * 4, [True] * 4),
     )
     packed = data.pack(chosen[None], data.upload(chosen[None]))
     plain = unpack(Packed(*(part[0] for part in packed)), len(chosen))

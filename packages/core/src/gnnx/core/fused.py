@@ -36,6 +36,9 @@ class FusedNeighbourhoods(Neighbourhoods):
     def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
         return self._apply(primitives.pair_dot, (a, b), self.adjacency, self.neighbours)
 
+    def mean(self) -> Tensor:
+        return self._apply(primitives.mean, (self.neighbours,), self.adjacency)
+
     def max(self) -> Tensor:
         return self._apply(primitives.highest, (self.neighbours,), self.adjacency)
 

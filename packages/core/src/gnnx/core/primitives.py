@@ -8,17 +8,17 @@ The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import bfloat16, edges, mlp, norm, products, rows, scores
-from gnnx.core.threads import in_passes
+from gnnx.core.kernels import edges, norm, products, rows, scores
 
 Result = tuple[Floats, Callable[..., Floats | None]]
-Primitive = Callable[..., Result]
+Primitive = Callable[..., tuple[Any, Callable[..., Floats | None]]]
+Given = TypeVar("Given", bound=Primitive)
 
 NOTHING = np.zeros(0, np.float32)
 """A bias or a share that is absent."""
@@ -80,6 +80,10 @@ def fixed_sum(x: Floats, weights: Floats, graph: Adjacency) -> Result:
         edges.spread(grad, w, *where, d_x)
 
     return edges.weighted_sum(x, w, NOTHING, *where), backward
+
+
+def mean(x: Floats, graph: Adjacency) -> Result:
+    return fixed_sum(x, edges.equal_weights(graph.offsets, graph.repeats), graph)
 
 
 def highest(x: Floats, graph: Adjacency) -> Result:
@@ -188,28 +192,6 @@ def linear(x: Floats, weight: Floats, bias: Floats) -> Result:
     return products.product(x, products.transposed(weight), bias, -np.inf), backward
 
 
-def perceptron(x: Floats, *operands: Any) -> Result:
-    """See `gnnx.core.cpan.norm`. Only training has a gradient, which overwrites `grad`."""
-    *weights, first_running, second_running, counts, training, bf16 = operands
-    stages = (*weights[:4], first_running), (*weights[4:], second_running)
-    width, inputs = weights[0].shape
-    if x.shape != (len(counts), inputs):
-        raise ValueError(f"expected [{len(counts)}, {inputs}], got {list(x.shape)}")
-    states, tallies = mlp.room_for(len(x), width)
-    short = (bf16 and bfloat16.SUPPORTED) or None
-    shared = mlp.PASSES, tallies.shape[1], x, stages, counts, states, tallies, short
-    in_passes(mlp.forward, *shared, training)
-
-    def backward(grad: Floats, *to: Floats) -> Floats:
-        assert training
-        gradients = mlp.room_for_gradients(x, tallies)
-        in_passes(mlp.backward, *shared, grad, gradients)
-        mlp.add_gradients(gradients, tallies, (to[:4], to[4:]))
-        return gradients[0]
-
-    return states[2], backward
-
-
 def normalise(x: Floats, counts: Floats, running: Floats, training: bool) -> Result:
     """See `gnnx.core.cpan.norm`. Only training has a gradient."""
     out, moments = norm.normalise(x, counts, running, training)
@@ -232,8 +214,13 @@ def side_by_side(*parts: Floats) -> Result:
 
 LAST_GRADIENT_OPTIONAL = {weighted_sum, combine}
 """Their `backward` saves work if it is not given the last input's gradient."""
-FIRST_GRADIENT_RETURNED = {perceptron}
+FIRST_GRADIENT_RETURNED: set[Primitive] = set()
 """Their `backward` takes no gradient for the first input but returns one, which needs no zeros."""
+
+
+def returns_first_gradient(primitive: Given) -> Given:
+    FIRST_GRADIENT_RETURNED.add(primitive)
+    return primitive
 
 
 def _as_matrix(a: Floats) -> Floats:

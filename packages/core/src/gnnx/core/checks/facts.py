@@ -21,7 +21,8 @@ from gnnx.core.cpan.separation import confused_multiples
 from gnnx.core.optimiser import Rates
 from gnnx.core.options import validated
 from gnnx.core.run import Run
-from gnnx.core.tracing.aggregation import aggregate, is_traceable
+from gnnx.core.tracing.aggregation import aggregate
+from gnnx.core.tracing.probes import is_traceable
 from gnnx.core.tracing.symbols import Symbol
 
 _ROUNDS = 5

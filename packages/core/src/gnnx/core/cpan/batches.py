@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import Tensor
 
-from gnnx.core import primitives
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.cpan.colours import Colouring
+from gnnx.core.cpan.norm import WeightedSum, unsettled
+from gnnx.core.cpan.primitives import Unsettled, read_out
 from gnnx.core.kernels.simd import kernel
 from gnnx.core.plugins import Aggregator
 from gnnx.core.primitives import Adjacency
@@ -26,7 +27,6 @@ class _Rows(NamedTuple):
     graph_offsets: Any
     members: Any
     member_counts: Any
-    member_shares: Any
     adjacency: Any
 
 
@@ -56,10 +56,12 @@ class SymbolicBatch:
     """The `Batch` that the network is traced on, which stands for whatever `Batcher` cuts.
 
     traced: For each layer, whether its aggregator may be handed symbols.
+    linear: For each layer, whether its aggregator `weighs_whole_rows`.
     """
 
-    def __init__(self, colouring: Colouring, traced: list[bool]) -> None:
-        self._colouring, self._traced, each = colouring, traced, len(_Rows._fields)
+    def __init__(self, colouring: Colouring, traced: list[bool], linear: list[bool]) -> None:
+        self._colouring, self._traced, self._linear = colouring, traced, linear
+        each = len(_Rows._fields)
         self.inputs = each * len(colouring.levels)
         self._rows = [
             _Rows(*(Symbol(position=first + i) for i in range(each)))
@@ -74,53 +76,53 @@ class SymbolicBatch:
     def graph_counts(self) -> Any:
         return derive(lambda at: np.ones(len(at) - 1, np.float32), self._rows[0].graph_offsets)
 
-    def aggregate(self, depth: int, aggregator: Aggregator, states: Tensor) -> Any:
+    def aggregate(self, depth: int, aggregator: Aggregator, states: Any) -> Any:
         size, colours = self._colouring.levels[depth - 1].size, self._rows[depth - 1].colours
         sizes = derive(np.ndarray.take, size, colours) if self._colouring.sized else None
         graph = self._rows[depth].adjacency
-        return aggregation.aggregate(aggregator, states, graph, sizes, self._traced[depth - 1])
+        out = aggregation.aggregate(aggregator, states, graph, sizes, self._traced[depth - 1])
+        return WeightedSum(out, states) if depth > 1 and self._linear[depth - 1] else out
 
     def counts(self, depth: int) -> Any:
         return self._rows[depth].counts
 
     def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
         rows = self._rows[depth]
-        graphs = derive(Adjacency, rows.graph_offsets, rows.members, rows.member_counts, None, None)
-        if mean:
-            return apply(primitives.fixed_sum, (states,), rows.member_shares, graphs)
-        return apply(primitives.plain_sum, (states,), graphs)
+        if depth:
+            held = unsettled(states)
+        else:
+            unchanged = np.float32([[0], [1], [0]]).repeat(self._colouring.features.shape[1], 1)
+            held = derive(Unsettled, states, unchanged, None)
+        return apply(read_out, (held,), rows.graph_offsets, rows.members, rows.member_counts, mean)
 
 
 @kernel
 def _gather(
     graphs: Ints, offsets: Ints, colours: Ints, counts: Ints, row_of: Ints
-) -> tuple[Ints, Floats, Ints, Ints, Floats, Floats]:
+) -> tuple[Ints, Floats, Ints, Ints, Floats]:
     starts = np.zeros(len(graphs) + 1, np.int64)
     for i in range(len(graphs)):
         starts[i + 1] = starts[i] + offsets[graphs[i] + 1] - offsets[graphs[i]]
     most, first, rows = starts[-1], row_of[-1], 0
     present, totals = np.empty(most, np.int32), np.zeros(most, np.float32)
-    members = np.empty(most, np.int64)
-    member_counts, shares = np.empty(most, np.float32), np.empty(most, np.float32)
+    members, member_counts = np.empty(most, np.int64), np.empty(most, np.float32)
     for i in range(len(graphs)):
         span, shift = range(_u(starts[i]), _u(starts[i + 1])), _u(offsets[graphs[i]] - starts[i])
         # A graph lists each colour once, so its rows can be looked up before any is assigned.
         for member in span:
             members[member] = row_of[_u(colours[member + shift])] - first
-        nodes = 0
         for member in span:
             new = members[member] < 0
             members[member] += new * (rows - members[member])  # a branch here would mispredict
             rows += new
-            nodes += counts[member + shift]
         for member in span:
             row, colour = members[member], colours[member + shift]
             row_of[_u(colour)], present[_u(row)] = first + row, colour
             totals[_u(row)] += np.float32(counts[member + shift])
         for member in span:
-            member_counts[member], shares[member] = counts[member + shift], 1 / max(nodes, 1)
+            member_counts[member] = counts[member + shift]
     row_of[-1] += rows
-    return present[:rows], totals[:rows], starts, members, member_counts, shares.reshape(most, 1)
+    return present[:rows], totals[:rows], starts, members, member_counts
 
 
 @kernel

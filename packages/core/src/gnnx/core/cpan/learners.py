@@ -16,8 +16,9 @@ from gnnx.core.cpan.network import CPAN
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
+from gnnx.core.plugins import Aggregator
 from gnnx.core.threads import ahead
-from gnnx.core.tracing.aggregation import is_traceable, only_averages
+from gnnx.core.tracing.probes import is_traceable, only_averages, weighs_whole_rows
 from gnnx.core.tracing.program import Program
 
 _NODES_AT_ONCE = 8192
@@ -75,7 +76,7 @@ class TracedLearner:
             batches = (self._batcher.cut(part[a:b]) for a, b in pairwise(cuts))
             if group[-1] < _BATCHES_KEPT:
                 batches = self._scored[key] = list(batches)
-        return [np.concatenate([self._inference.forward(batch)[0] for batch in batches])]
+        return [np.concatenate([self._inference.evaluate(batch) for batch in batches])]
 
     def weights(self, model: int) -> dict[str, Tensor]:
         return {name: value.clone() for name, value in self._model.state_dict().items()}
@@ -95,14 +96,13 @@ class TracedLearner:
 
 def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program, Batcher]:
     """The model's programs for training and for inference, and what cuts their inputs."""
-    traced = [
-        is_traceable(layer.aggregator, width, colouring.sized)  # type: ignore[arg-type]
-        for layer, width in zip(model.layers, model.widths, strict=False)
-    ]
-    alike = len(colouring.features) == 1 and all(traced)
-    if alike and all(only_averages(layer.aggregator) for layer in model.layers):  # type: ignore[arg-type]
+    aggregators: list[Aggregator] = [layer.aggregator for layer in model.layers]  # type: ignore[misc]
+    sized = list(zip(aggregators, model.widths, strict=False))
+    traced = [is_traceable(aggregator, width, colouring.sized) for aggregator, width in sized]
+    linear = [ok and weighs_whole_rows(*pair) for ok, pair in zip(traced, sized, strict=True)]
+    if len(colouring.features) == 1 and all(traced) and all(map(only_averages, aggregators)):
         # Theorem 1: a mean of equal messages is that message, so one colour stays one.
         colouring = replace(colouring, levels=colouring.levels[:1] * len(colouring.levels))
-    batch = SymbolicBatch(colouring, traced)
+    batch = SymbolicBatch(colouring, traced, linear)
     training, inference = (Program(model.train(on)(batch), batch.inputs) for on in (True, False))
     return training, inference, Batcher(colouring.merged if all(traced) else colouring)

@@ -1,13 +1,16 @@
 """BatchNorm, where a row with count n weighs as n rows would. Count 0 marks padding."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from gnnx.core import primitives
+from gnnx.core.cpan import primitives as layer_primitives
+from gnnx.core.cpan.primitives import NO_WEIGHT, project
 from gnnx.core.kernels.norm import EPS, MOMENTUM, READOUT_EPS
-from gnnx.core.tracing.symbols import Symbol, apply
+from gnnx.core.tracing.aggregation import of_messages
+from gnnx.core.tracing.symbols import Symbol, apply, made_by
 
 
 class Norm(nn.Module):
@@ -45,15 +48,36 @@ class LinearReluNorm(nn.Linear):
         return ((x - mean) * (self.scale * (variance + EPS).rsqrt()) + self.shift) * (counts > 0)
 
 
+class WeightedSum(NamedTuple):
+    """An aggregator's traced result, for which `weighs_whole_rows`, and the states that it read."""
+
+    result: Symbol
+    states: Symbol
+
+
 def perceptron(
-    first: LinearReluNorm, second: LinearReluNorm, x: Tensor, counts: Tensor | Symbol
+    first: LinearReluNorm,
+    second: LinearReluNorm,
+    x: Tensor | WeightedSum,
+    counts: Tensor | Symbol,
 ) -> Any:
     """One after the other."""
     if not isinstance(counts, Symbol):
         return second(first(x, counts), counts)
-    weights = [w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift)]
+    inputs = [x, *(w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift))]
+    if isinstance(x, WeightedSum):
+        # The depth before has fewer colours, and so fewer rows to multiply.
+        messages = apply(project, (unsettled(x.states), first.weight), first.bf16)
+        inputs[:2] = of_messages(*x, messages), NO_WEIGHT
     constants = first.running, second.running, counts, first.training, first.bf16
-    return apply(primitives.perceptron, (x, *weights), *constants)
+    rows = apply(layer_primitives.perceptron, inputs, *constants)
+    return apply(project, (rows, NO_WEIGHT), first.bf16)
+
+
+def unsettled(states: Any) -> Any:
+    """What `perceptron` made these traced states from."""
+    assert made_by(states, project)
+    return states.operands[0]
 
 
 def _standard(width: int) -> Tensor:

@@ -25,13 +25,15 @@ from gnnx.core.neighbourhoods import ROUNDING
 
 _EDGES_IN_CACHE = 256
 _EDGES_AHEAD = 24
+_ROWS_AHEAD = 16
 
 
 @kernel
 def plain_sum(x: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Floats:
     out = matrix(len(offsets) - 1, x.shape[1])
-    for j in range(0, x.shape[1], LANES):
-        for i in range(len(out)):
+    for i in range(len(out)):
+        for j in range(0, x.shape[1], LANES):
+            prefetch(out, i + _ROWS_AHEAD, j)
             running = splat(0)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                 running += load(x, source[e], j) * broadcast(repeats, e)
@@ -43,8 +45,8 @@ def plain_sum(x: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Floats
 def plain_sum_backward(
     grad: Floats, offsets: Ints, source: Ints, repeats: Floats, d_x: Floats
 ) -> None:
-    for j in range(0, grad.shape[1], LANES):
-        for i in range(len(grad)):
+    for i in range(len(grad)):
+        for j in range(0, grad.shape[1], LANES):
             g = load(grad, i, j)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                 store(load(d_x, source[e], j) + g * broadcast(repeats, e), d_x, source[e], j)
@@ -59,10 +61,10 @@ def weighted_sum(
     part = x.shape[1] // weights.shape[1]
     for head in range(np.uint64(weights.shape[1])):
         stop = np.int64(head + 1) * part
-        for j in range(stop - part, stop, LANES):
-            extra = load(share, j)
-            for i in range(len(out)):
-                first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+        for i in range(len(out)):
+            first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+            for j in range(stop - part, stop, LANES):
+                prefetch(out, i + _ROWS_AHEAD, j)
                 anchor = load(x, source[first], j, stop) if last > first else splat(0)
                 weighted, plain, mass = splat(0), splat(0), 0.0
                 for e in range(first, last):
@@ -72,7 +74,7 @@ def weighted_sum(
                     plain += message * broadcast(repeats, e)
                     mass += weight
                 mass = 1.0 if abs(mass - 1) < ROUNDING else mass
-                store(anchor * mass + weighted + plain * extra, out, i, j, stop)
+                store(anchor * mass + weighted + plain * load(share, j), out, i, j, stop)
     return out
 
 
@@ -117,8 +119,8 @@ def spread(
     part = grad.shape[1] // weights.shape[1]
     for head in range(weights.shape[1]):
         stop = (head + 1) * part
-        for j in range(stop - part, stop, LANES):
-            for i in range(len(grad)):
+        for i in range(len(grad)):
+            for j in range(stop - part, stop, LANES):
                 g = load(grad, i, j, stop)
                 for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                     change = g * (weights[e, np.uint64(head)] * repeats[e])

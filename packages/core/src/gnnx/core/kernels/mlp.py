@@ -1,142 +1,192 @@
-"""Two stages of Linear, ReLU and BatchNorm, in three passes over the rows each way.
+"""Two stages of Linear, ReLU and BatchNorm, in one pass over the rows for each.
 
-A BatchNorm needs all rows before it can normalise any, so each ends a pass. Within a pass, a tile
-of rows goes through every operation while it is in the cache. The rows are cut into parts that
-threads may share: see `gnnx.core.threads.in_passes`.
+A BatchNorm needs all rows before it can normalise any, so it is left to whatever reads them next.
+Within a pass, a tile of rows goes through every operation while it is in the cache. The rows are
+cut into parts that threads may share: see `gnnx.core.threads.in_passes`. A last pass, which has no
+rows to go over, joins what the parts found. The terms are those of `tiles`.
 """
 
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels import bfloat16, products, tiles
 from gnnx.core.kernels.norm import EPS, moments_of, remember
 from gnnx.core.kernels.rows import zeros
-from gnnx.core.kernels.simd import LANES, kernel, load, matrix, splat, sqrt, store
+from gnnx.core.kernels.simd import LANES, borrowing, kernel, load, matrix, splat, sqrt, store
 from gnnx.core.kernels.tiles import Bf16
 
 Stage = tuple[Floats, ...]
 WEIGHT, BIAS, SCALE, SHIFT, RUNNING = range(5)
-Gradients = tuple[Floats, tuple[Floats, Floats], Floats]
-"""Of x; for each part, of both weights; and for each stage and part, the sums of `tiles`."""
 
-PASSES = 3
 _FLOATS_IN_A_PART = 2**16
 _MOST_PARTS = 64
 
 
 @kernel
-def room_for(rows: int, width: int) -> tuple[Floats, Floats]:
-    """Both ReLUs' results and then the MLP's, and a tally for each stage and part.
+def room_for(rows: int, width: int) -> tuple[Floats, Floats, Floats]:
+    """For each stage and part a tally and sums, and then the second stage's affine.
 
     The size alone sets the parts, so that the number of threads changes no result.
     """
     parts = 1
     while parts < _MOST_PARTS and rows * width > parts * _FLOATS_IN_A_PART:
         parts *= 2
-    states, tallies = matrix(3 * rows, width), zeros(2 * parts * 3, width)
-    return states.reshape(3, rows, width), tallies.reshape(2, parts, 3, width)
+    both = zeros(4 * parts * 3, width).reshape(2, 2, parts, 3, width)
+    return both[0], both[1], zeros(3, width)
 
 
 @kernel
 def forward(
     first: int,
     last: int,
-    x: Floats,
+    states: tuple[Floats, Floats, Floats],
     stages: tuple[Stage, Stage],
     counts: Floats,
-    states: Floats,
     tallies: Floats,
     bf16: Bf16,
     training: bool,
+    last_affine: Floats,
 ) -> None:
-    parts, room = tallies.shape[1], matrix(tiles.ROWS, states.shape[2])
+    """Three passes. states: The input, and room for the result of each ReLU."""
+    parts, room = tallies.shape[1], matrix(tiles.ROWS, last_affine.shape[1])
     absent = room[:0]
-    for task in range(first, last):
-        done, part = divmod(task, parts)
-        rows = slice(len(x) * part // parts, len(x) * (part + 1) // parts)
-        inputs, affine = x[rows], absent
+    for done in range(first // parts, (last - 1) // parts + 1):
+        own, affine = _share(first, last, done, parts), absent
         if done:
             moments = running = stages[done - 1][RUNNING]
             if training:
                 moments, population = moments_of(tallies[done - 1])
-                if not part:
+                if not own.start:
                     remember(moments, population, running)
-            inputs, affine = states[done - 1, rows], _affine(moments, stages[done - 1])
+            affine = _affine(moments, stages[done - 1])
         if done == 2:
-            tiles.normalise(inputs, affine, states[2, rows])
+            if not own.start:
+                _add(affine, last_affine)
             continue
-        factor = _prepared(products.transposed(stages[done][WEIGHT]), bf16)
-        bias, tally = stages[done][BIAS], tallies[done, part] if training else absent
-        tiles.forward(
-            inputs, affine, factor, bias, counts[rows], states[done, rows], tally, room, bf16
-        )
-
-
-@kernel
-def room_for_gradients(x: Floats, tallies: Floats) -> Gradients:
-    (parts, _, width), inputs = tallies.shape[1:], x.shape[1]
-    return (
-        matrix(len(x), inputs),
-        (
-            zeros(parts * width, inputs).reshape(parts, width, inputs),
-            zeros(parts * width, width).reshape(parts, width, width),
-        ),
-        zeros(2 * parts * 3, width).reshape(tallies.shape),
-    )
+        factor, bias = _prepared(stages[done][WEIGHT], True, bf16), stages[done][BIAS]
+        for part in own:
+            rows, tally = _rows(len(counts), part, parts), tallies[done, part]
+            x, out = states[done][rows], states[done + 1][rows]
+            tiles.forward(
+                x, affine, factor, bias, counts[rows], out, tally[: 3 * training], room, bf16
+            )
 
 
 @kernel
 def backward(
     first: int,
     last: int,
-    x: Floats,
+    states: tuple[Floats, Floats, Floats],
     stages: tuple[Stage, Stage],
     counts: Floats,
-    states: Floats,
     tallies: Floats,
     bf16: Bf16,
-    grad: Floats,
-    gradients: Gradients,
+    grads: tuple[Floats, Floats],
+    sums: Floats,
+    spares: tuple[Floats, Floats],
+    to: tuple[Stage, Stage],
 ) -> None:
-    """For training mode. The gradient between the stages takes the place of `grad`."""
-    parts, room = tallies.shape[1], matrix(2 * tiles.ROWS, grad.shape[1])
+    """Three passes, for training mode. The second stage's sums must be complete.
+
+    grads: Room for the input's gradient, and the result's, which is overwritten.
+    spares: For each stage, zeros like its weights for each part but the first.
+    """
+    parts, room = tallies.shape[1], matrix(2 * tiles.ROWS, sums.shape[3])
     (earlier, population), (later, _) = moments_of(tallies[0]), moments_of(tallies[1])
-    (d_x, d_weights, sums), absent = gradients, room[:0]
-    for task in range(first, last):
-        done, part = divmod(task, parts)
-        rows, stage = slice(len(x) * part // parts, len(x) * (part + 1) // parts), 2 - done
-        if not done:
-            tiles.add_sums(grad[rows], states[1, rows], later[0], sums[1, part])
+    for done in range(first // parts, (last - 1) // parts + 1):
+        own, stage = _share(first, last, done, parts), 1 - done
+        if done == 2:
+            if not own.start:
+                _join(earlier, sums[0], spares[0], to[0])
+                _join(later, sums[1], spares[1], to[1])
             continue
-        inputs, affine, d_inputs = x[rows], absent, d_x[rows]
-        if stage:
-            inputs, affine, d_inputs = states[0, rows], _affine(earlier, stages[0]), grad[rows]
+        affine = _affine(earlier, stages[0])[: 3 * stage]
         terms = _terms(later if stage else earlier, stages[stage], sums[stage], population)
-        to = d_inputs, d_weights[stage][part], sums[stage, part, 2], sums[0, part]
-        outputs = grad[rows], states[stage, rows], counts[rows], terms
-        tiles.backward(
-            inputs, affine, _prepared(stages[stage][WEIGHT], bf16), outputs, to, room, bf16
-        )
+        factor = _prepared(stages[stage][WEIGHT], False, bf16)
+        for part in own:
+            rows = _rows(len(counts), part, parts)
+            d_weight = spares[stage][part - 1] if part else to[stage][WEIGHT]
+            outputs = grads[1][rows], states[stage + 1][rows], counts[rows], terms
+            into = grads[stage][rows], d_weight, sums[stage, part, 2], sums[0, part]
+            tiles.backward(states[stage][rows], affine, factor, outputs, into, room, bf16)
 
 
 @kernel
-def add_gradients(gradients: Gradients, tallies: Floats, to: tuple[Stage, Stage]) -> None:
-    """Add up the parts."""
-    for stage in range(2):
-        d_weight, d_bias, d_scale, d_shift = to[stage]
-        weights, sums = gradients[1][stage], gradients[2][stage]
-        moments, _ = moments_of(tallies[stage])
+def project(
+    first: int,
+    last: int,
+    active: Floats,
+    affine: Floats,
+    sums: Floats,
+    weight: Floats,
+    bf16: Bf16,
+    out: Floats,
+) -> None:
+    """One pass: a BatchNorm that was left, and then a Linear without a bias, or nothing."""
+    factor, room = _prepared(weight, True, bf16), matrix(tiles.ROWS, active.shape[1])
+    none = affine[0, :0]
+    for part in range(first, last):
+        rows = _rows(len(out), part, len(sums))
+        tiles.forward(active[rows], affine, factor, none, none, out[rows], room[:0], room, bf16)
+
+
+@kernel
+def project_backward(
+    first: int,
+    last: int,
+    active: Floats,
+    affine: Floats,
+    sums: Floats,
+    weight: Floats,
+    bf16: Bf16,
+    grads: tuple[Floats, Floats],
+    spares: Floats,
+    d_weight: Floats,
+) -> None:
+    """Two passes. The arguments are like those of `backward`."""
+    factor, room = _prepared(weight, False, bf16), matrix(2 * tiles.ROWS, active.shape[1])
+    none, parts = affine[0, :0], len(sums)
+    for part in _share(first, last, 0, parts):
+        rows = _rows(len(active), part, parts)
+        outputs = grads[1][rows], active[rows], none, room[:0]
+        into = grads[0][rows], spares[part - 1] if part else d_weight, none, sums[part]
+        tiles.backward(active[rows], affine, factor, outputs, into, room, bf16)
+    if first <= parts < last:
+        for spare in spares:
+            _add(spare, d_weight)
+
+
+@borrowing
+def _share(first: int, last: int, done: int, parts: int) -> range:
+    """The parts of one pass among the tasks from first to last."""
+    return range(max(0, first - done * parts), min(parts, last - done * parts))
+
+
+@borrowing
+def _rows(rows: int, part: int, parts: int) -> slice:
+    return slice(rows * part // parts, rows * (part + 1) // parts)
+
+
+@borrowing
+def _add(x: Floats, out: Floats) -> None:
+    for i in range(len(x)):
+        for j in range(0, x.shape[1], LANES):
+            store(load(out, i, j) + load(x, i, j), out, i, j)
+
+
+@kernel
+def _join(moments: Floats, sums: Floats, spares: Floats, to: Stage) -> None:
+    for spare in spares:
+        _add(spare, to[WEIGHT])
+    for j in range(0, moments.shape[1], LANES):
+        spread = sqrt(load(moments, 1, j) + EPS)
         for part in range(len(sums)):
-            flat, own = d_weight.reshape(-1), weights[part].reshape(-1)
-            for j in range(0, len(flat), LANES):
-                store(load(flat, j) + load(own, j), flat, j)
-            for j in range(0, len(d_bias), LANES):
-                spread = sqrt(load(moments, 1, j) + EPS)
-                store(load(d_shift, j) + load(sums, part, 0, j), d_shift, j)
-                store(load(d_scale, j) + load(sums, part, 1, j) / spread, d_scale, j)
-                store(load(d_bias, j) + load(sums, part, 2, j), d_bias, j)
+            store(load(to[SHIFT], j) + load(sums, part, 0, j), to[SHIFT], j)
+            store(load(to[SCALE], j) + load(sums, part, 1, j) / spread, to[SCALE], j)
+            store(load(to[BIAS], j) + load(sums, part, 2, j), to[BIAS], j)
 
 
 @kernel
-def _prepared(factor: Floats, bf16: Bf16) -> Floats:
+def _prepared(weight: Floats, transpose: bool, bf16: Bf16) -> Floats:
+    factor = products.transposed(weight) if transpose else weight
     if bf16 is None:
         return factor
     return bfloat16.paired_rows(factor)

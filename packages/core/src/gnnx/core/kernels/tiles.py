@@ -1,7 +1,8 @@
-"""One stage of `mlp` on a run of rows, a tile at a time.
+"""One stage of `mlp` on a run of rows, a tile at a time. An array without rows is absent.
 
 affine: `[3, width]`, the mean, gain and shift of the BatchNorm that the inputs have yet to go
-    through. Without rows, there is none.
+    through.
+factor: The Linear's weights, laid out for the product.
 terms: `[4, width]`, the mean and gain of the stage's own BatchNorm, and the level and tilt of what
     each node takes back through its moments.
 sums: Σ grad and Σ grad × (active − mean), which make those terms, and then `d_bias`.
@@ -14,7 +15,16 @@ import numpy as np
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels import bfloat16, products
 from gnnx.core.kernels.norm import add_to_tally
-from gnnx.core.kernels.simd import LANES, borrowing, broadcast, if_greater, load, splat, store
+from gnnx.core.kernels.simd import (
+    LANES,
+    borrowing,
+    broadcast,
+    if_greater,
+    load,
+    maximum,
+    splat,
+    store,
+)
 
 Bf16 = Literal[True] | None
 """Two types to Numba, so that it compiles one branch only."""
@@ -34,17 +44,20 @@ def forward(
     room: Floats,
     bf16: Bf16,
 ) -> None:
-    """Write the ReLU's result to `active`, and add it to the tally if that has rows."""
+    """Write the result to `active`, and add it to the tally. Without a bias there is no ReLU."""
+    floor = 0.0 if len(bias) else -np.inf
     for first in range(0, len(x), ROWS):
         rows = slice(first, first + ROWS)
         inputs, out = x[rows], active[rows]
         if len(affine):
-            inputs = room[: len(out)]
+            inputs = room[: len(out)] if len(factor) else out
             normalise(x[rows], affine, inputs)
-        if bf16 is None:
-            products.write_product(inputs, factor, bias, 0.0, out, (x[rows], out))
+        if not len(factor):
+            _rectify(inputs, bias, out)
+        elif bf16 is None:
+            products.write_product(inputs, factor, bias, floor, out, (x[rows], out))
         else:
-            bfloat16.write_product(inputs, factor, bias, 0.0, out, (x[rows], out))
+            bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out))
         if len(tally):
             add_to_tally(out, counts[rows], tally)
 
@@ -59,22 +72,28 @@ def backward(
     room: Floats,
     bf16: Bf16,
 ) -> None:
-    """Write `d_x`, which may be `grad`. Add to the rest of `to`, whose sums are for the inputs."""
+    """Write `d_x`, and add to the rest of `to`, whose sums are for the inputs.
+
+    Without terms there is no ReLU. `d_x` may be `grad`, except for a product alone.
+    """
     (grad, active, counts, terms), (d_x, d_weight, d_bias, sums) = outputs, to
     for first in range(0, len(x), ROWS):
         rows = slice(first, first + ROWS)
-        inputs, out, inner = x[rows], d_x[rows], room[: min(ROWS, len(x) - first)]
-        _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias)
-        if len(affine):
-            inputs = room[ROWS : ROWS + len(out)]
-            normalise(x[rows], affine, inputs)
-        streams = grad[rows], active[rows], x[rows], out
-        if bf16 is None:
-            products.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
-            products.add_transposed_product(inner, inputs, d_weight)
-        else:
-            bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
-            bfloat16.add_transposed_product(inner, inputs, d_weight)
+        inputs, out, inner = x[rows], d_x[rows], grad[rows]
+        if len(terms):
+            inner = room[: len(out)] if len(factor) else out
+            _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias)
+        if len(factor):
+            if len(affine):
+                inputs = room[ROWS : ROWS + len(out)]
+                normalise(x[rows], affine, inputs)
+            streams = grad[rows], active[rows], x[rows], out
+            if bf16 is None:
+                products.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
+                products.add_transposed_product(inner, inputs, d_weight)
+            else:
+                bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
+                bfloat16.add_transposed_product(inner, inputs, d_weight)
         if len(affine):
             add_sums(out, x[rows], affine[0], sums)
 
@@ -86,6 +105,13 @@ def normalise(active: Floats, affine: Floats, out: Floats) -> None:
             mean, gain, shift = load(affine, 0, j), load(affine, 1, j), load(affine, 2, j)
             for i in range(first, min(first + 8, len(active))):
                 store((load(active, i, j) - mean) * gain + shift, out, i, j)
+
+
+@borrowing
+def _rectify(x: Floats, bias: Floats, out: Floats) -> None:
+    for i in range(len(x)):
+        for j in range(0, len(bias), LANES):
+            store(maximum(load(x, i, j) + load(bias, j), 0.0), out, i, j)
 
 
 @borrowing

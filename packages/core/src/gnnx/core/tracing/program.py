@@ -37,37 +37,64 @@ class _WayBack(NamedTuple):
     returned: int
 
 
+class _Step(NamedTuple):
+    """spent: The slots of the results with gradients that no later step reads."""
+
+    primitive: Primitive
+    operands: Callable[[list[Any]], Any]
+    result: int
+    spent: list[int]
+
+
 class Program:
-    """`backward` adds to each parameter's `grad`, which must exist and stay in place."""
+    """`backward` adds to each parameter's `grad`, which must exist and stay in place.
+
+    Values are freed as soon as they are spent, so that their memory is reused while in the cache.
+    """
 
     def __init__(self, result: Node, inputs: int) -> None:
         self._values: list[Any] = [None] * inputs
         self._gradients: list[Any] = [None] * inputs
         self._slots: dict[int, int] = {}
-        self._steps: list[tuple[Primitive, Callable[[list[Any]], Any], int]] = []
+        self._steps: list[_Step] = []
         self._ways_back: list[_WayBack] = []
+        self._last_reader: dict[int, _Step] = {}
         self._result = self._slot(result)
+        for way in self._ways_back:
+            if way.result in self._last_reader:
+                self._last_reader[way.result].spent.append(way.result)
+
+    def evaluate(self, inputs: Sequence[Any]) -> Any:
+        values = [*inputs, *self._values[len(inputs) :]]
+        for primitive, operands, slot, spent in self._steps:
+            values[slot] = primitive(*operands(values))[0]
+            for earlier in spent:
+                values[earlier] = None
+        return values[self._result]
 
     def forward(self, inputs: Sequence[Any]) -> tuple[Floats, Callable[[Floats], list[Any]]]:
         """Return the result, and a function from its gradient to those of the inputs."""
-        values, backwards = [*inputs, *self._values[len(inputs) :]], []
-        for primitive, operands, slot in self._steps:
+        values, shapes = [*inputs, *self._values[len(inputs) :]], {}
+        backwards: list[Any] = []
+        for primitive, operands, slot, spent in self._steps:
             values[slot], step_back = primitive(*operands(values))
             backwards.append(step_back)
+            for earlier in spent:
+                shapes[earlier], values[earlier] = values[earlier].shape, None
 
         def backward(grad: Floats) -> list[Any]:
             gradients = self._gradients.copy()
             gradients[self._result] = grad
             for step, slot, operands, returned in reversed(self._ways_back):
-                for operand in operands:
-                    if gradients[operand] is None:
-                        gradients[operand] = _zeros(values[operand].shape)
+                for part in operands:
+                    if gradients[part] is None:
+                        shape = shapes[part] if part in shapes else values[part].shape
+                        gradients[part] = _zeros(shape)
                 new = backwards[step](gradients[slot], *[gradients[part] for part in operands])
                 if new is not None:
                     earlier = gradients[returned]
                     gradients[returned] = new if earlier is None else np.add(earlier, new, earlier)
-                # Freed at once, this memory is reused while it is still in the cache.
-                backwards[step] = gradients[slot] = values[slot] = None  # type: ignore[call-overload]
+                backwards[step] = gradients[slot] = new = None
             return gradients[: len(inputs)]
 
         return values[self._result], backward
@@ -96,10 +123,13 @@ class Program:
             fetch = (
                 itemgetter(*parts) if len(parts) > 1 else itemgetter(slice(parts[0], parts[0] + 1))
             )
-            self._steps.append((operand.primitive, fetch, slot))
+            self._steps.append(_Step(operand.primitive, fetch, slot, []))
+            self._last_reader.update(dict.fromkeys(parts, self._steps[-1]))
         elif isinstance(operand, Tensor):
             value = operand.detach().numpy()
             gradient = None if operand.grad is None else operand.grad.numpy()
+        elif isinstance(operand, np.ndarray) and not operand.size:
+            gradient = operand
         self._values.append(value)
         self._gradients.append(gradient)
         return slot
