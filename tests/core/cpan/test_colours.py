@@ -15,7 +15,7 @@ def test_colours_are_those_of_weisfeiler_leman(graphs):
     for level in colouring.levels:
         numbers = {}
         colours = [numbers.setdefault(key, len(numbers)) for key in colours]
-        assert len(level.size) == len(numbers)
+        assert level.distinct == len(numbers)
         assert np.array_equal(np.bincount(level.colours, level.counts), np.bincount(colours))
         colours = [
             (colours[i], *sorted(colours[j] for j in nodes if j != i))
@@ -25,7 +25,7 @@ def test_colours_are_those_of_weisfeiler_leman(graphs):
 
 def test_compression_steps_aside_for_continuous_features(graphs):
     colouring = colour(graphs, encoding_of(graphs, "attributes"), 4, compress=True)
-    assert all(level is colouring.levels[0] for level in colouring.levels)
+    assert all(level is colouring.levels[1] for level in colouring.levels[1:])
     assert np.array_equal(colouring.features, graphs.node_attributes)
 
 

@@ -12,9 +12,10 @@ from torch_geometric.data import Batch
 from gnnx.core import optimiser
 from gnnx.core.cpan.classifier import colour_for
 from gnnx.core.cpan.features import encoding_of
-from gnnx.core.cpan.learners import TracedLearner, trace
+from gnnx.core.cpan.learners import TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.stacked import Packed, Resident, StackedLearner, unpack
+from gnnx.core.cpan.traced import trace
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates, StackedAdam
 from gnnx.core.plugins import Aggregator, properties_of

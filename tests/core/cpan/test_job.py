@@ -8,9 +8,10 @@ import torch
 
 from gnnx.core.arrays import spans
 from gnnx.core.cpan import job as job_module
-from gnnx.core.cpan.batches import Batcher, SymbolicBatch
+from gnnx.core.cpan.batches import Batcher
 from gnnx.core.cpan.classifier import colour_for, load_classifier
 from gnnx.core.cpan.stacked import Packed, Resident, unpack
+from gnnx.core.cpan.traced import Route, SymbolicBatch
 from gnnx.core.data import Dataset, Split
 from gnnx.core.errors import InputError, TrainingError
 from gnnx.core.jobs import merit, plan
@@ -201,14 +202,14 @@ def test_original_gives_all_equal_nodes_the_same_state(unlabelled, tmp_path, att
     colouring = colour_for(properties_of(model), unlabelled.data, encoding, 4)
     data, symbolic = (
         Resident(unlabelled.data, encoding, "cpu"),
-        SymbolicBatch(colouring, [True] * 4, [True] * 4),
+        SymbolicBatch(colouring, [Route.LINEAR_FIRST] * 4),
     )
     packed = data.pack(chosen[None], data.upload(chosen[None]))
     plain = unpack(Packed(*(part[0] for part in packed)), len(chosen))
     states, symbol = plain.features, symbolic.features
     for depth, layer in enumerate(model.layers, 1):
         states, symbol = layer(plain, depth, states), layer(symbolic, depth, symbol)
-        traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring.merged).cut(chosen))
+        traced, _ = Program(symbol, symbolic.inputs).forward(Batcher(colouring.levels).cut(chosen))
         assert (traced == traced[0]).all()
         assert (states == states[0]).all()
 

@@ -26,8 +26,8 @@ class FusedNeighbourhoods(Neighbourhoods):
     def adjacency(self) -> Adjacency:
         edges = self.edges
         centre = torch.arange(edges.nodes) if edges.centre is None else edges.centre
-        parts = edges.offsets, edges.source, edges.index, centre
-        offsets, source, index, centres = (part.long().contiguous().numpy() for part in parts)
+        offsets, parts = edges.offsets.long().numpy(), (edges.source, edges.index, centre)
+        source, index, centres = (part.int().contiguous().numpy() for part in parts)
         return Adjacency(offsets, source, np.ones(len(source), np.float32), index, centres)
 
     def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:

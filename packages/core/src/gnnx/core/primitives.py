@@ -26,7 +26,7 @@ _ONE = np.ones((1, 1), np.float32)
 
 
 class Adjacency(NamedTuple):
-    """The members of `Edges` of the same names, as int64 arrays.
+    """The members of `Edges` of the same names. The offsets are int64, and the rest int32.
 
     repeats: `[edges]`, how many equal edges each one stands for.
     """

@@ -78,7 +78,7 @@ class Baselines:
 
 def _counts(level: Level) -> sparse.csr_array:
     """`[graphs, colours]`."""
-    shape = len(level.graph_offsets) - 1, len(level.size)
+    shape = len(level.graph_offsets) - 1, level.distinct
     return sparse.csr_array((level.counts, level.colours, level.graph_offsets), shape, np.float64)
 
 

@@ -1,28 +1,26 @@
 """Batches of colours, for the CPU."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
-from gnnx.core.arrays import Floats, Ints
-from gnnx.core.cpan.colours import Colouring
-from gnnx.core.cpan.norm import WeightedSum, unsettled
-from gnnx.core.cpan.primitives import Unsettled, read_out
-from gnnx.core.kernels.simd import kernel
-from gnnx.core.plugins import Aggregator
+from gnnx.core.arrays import Floats, Ints, offsets_of
+from gnnx.core.cpan.colours import Level, Links
+from gnnx.core.kernels.simd import LANES, borrowing, kernel, prefetch
 from gnnx.core.primitives import Adjacency
-from gnnx.core.tracing import aggregation
-from gnnx.core.tracing.symbols import Symbol, apply, derive
 
 _u = np.uint64
 """An unsigned index spares Numba its test for counting from the end."""
 
 
-class _Rows(NamedTuple):
-    """One depth of a batch: a row for each colour, the rows of each graph, and the edges."""
+class Rows(NamedTuple):
+    """One depth of a batch: a row for each colour, the rows of each graph, and the edges.
 
-    colours: Any
+    examples: For each row, one of the level's members.
+    """
+
+    examples: Any
     counts: Any
     graph_offsets: Any
     members: Any
@@ -33,67 +31,38 @@ class _Rows(NamedTuple):
 class Batcher:
     """Cuts batches out of a coloured dataset, as the inputs of a traced program."""
 
-    def __init__(self, colouring: Colouring) -> None:
-        self._levels = colouring.levels
+    def __init__(self, levels: Sequence[Level]) -> None:
+        self._levels = levels
         # Each colour's latest row. Rows are counted on across batches, so that nothing needs
         # clearing: a number below the batch's first is stale. The last entry is the next number.
-        self._row_of = [np.arange(len(level.size) + 1) for level in colouring.levels]
+        self._row_of = [np.arange(level.distinct + 1) for level in levels]
 
     def cut(self, graphs: Ints) -> list[Any]:
-        """The members of `_Rows`, for one depth after another."""
+        """The members of `Rows`, for one depth after another."""
         inputs: list[Any] = []
         before = None
         for level, row_of in zip(self._levels, self._row_of, strict=True):
             rows = _gather(graphs, level.graph_offsets, level.colours, level.counts, row_of)
-            table = level.offsets, level.source, level.repeats
-            links = before and Adjacency(*_link(rows[0], *table, *before))
+            own = level.graph_offsets, rows[2], rows[3]
+            links = before and Adjacency(*_link(graphs, *level.links, *own, *before, len(rows[0])))
             inputs += *rows, links
-            before = row_of, len(rows[0])
+            before = own
         return inputs
 
 
-class SymbolicBatch:
-    """The `Batch` that the network is traced on, which stands for whatever `Batcher` cuts.
+def adjacency_of(links: Links) -> Adjacency:
+    """The neighbourhoods of all members at once."""
+    offsets = offsets_of(np.bincount(links.index))
+    return Adjacency(offsets, links.source, links.repeats, links.index, links.source[offsets[:-1]])
 
-    traced: For each layer, whether its aggregator may be handed symbols.
-    linear: For each layer, whether its aggregator `weighs_whole_rows`.
-    """
 
-    def __init__(self, colouring: Colouring, traced: list[bool], linear: list[bool]) -> None:
-        self._colouring, self._traced, self._linear = colouring, traced, linear
-        each = len(_Rows._fields)
-        self.inputs = each * len(colouring.levels)
-        self._rows = [
-            _Rows(*(Symbol(position=first + i) for i in range(each)))
-            for first in range(0, self.inputs, each)
-        ]
-
-    @property
-    def features(self) -> Any:
-        return derive(np.ndarray.take, self._colouring.features, self._rows[0].colours, 0)
-
-    @property
-    def graph_counts(self) -> Any:
-        return derive(lambda at: np.ones(len(at) - 1, np.float32), self._rows[0].graph_offsets)
-
-    def aggregate(self, depth: int, aggregator: Aggregator, states: Any) -> Any:
-        size, colours = self._colouring.levels[depth - 1].size, self._rows[depth - 1].colours
-        sizes = derive(np.ndarray.take, size, colours) if self._colouring.sized else None
-        graph = self._rows[depth].adjacency
-        out = aggregation.aggregate(aggregator, states, graph, sizes, self._traced[depth - 1])
-        return WeightedSum(out, states) if depth > 1 and self._linear[depth - 1] else out
-
-    def counts(self, depth: int) -> Any:
-        return self._rows[depth].counts
-
-    def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
-        rows = self._rows[depth]
-        if depth:
-            held = unsettled(states)
-        else:
-            unchanged = np.float32([[0], [1], [0]]).repeat(self._colouring.features.shape[1], 1)
-            held = derive(Unsettled, states, unchanged, None)
-        return apply(read_out, (held,), rows.graph_offsets, rows.members, rows.member_counts, mean)
+@borrowing
+def _fetch(table: Any, offsets: Ints, graphs: Ints, i: int) -> None:
+    """Start to bring the first entries of `graphs[i]` into the cache."""
+    if i < len(graphs):
+        start = offsets[graphs[i]]
+        for at in range(start, min(offsets[graphs[i] + 1], start + 256), LANES):
+            prefetch(table, at)
 
 
 @kernel
@@ -104,49 +73,63 @@ def _gather(
     for i in range(len(graphs)):
         starts[i + 1] = starts[i] + offsets[graphs[i] + 1] - offsets[graphs[i]]
     most, first, rows = starts[-1], row_of[-1], 0
-    present, totals = np.empty(most, np.int32), np.zeros(most, np.float32)
-    members, member_counts = np.empty(most, np.int64), np.empty(most, np.float32)
+    examples, totals = np.empty(most, np.int32), np.zeros(most, np.float32)
+    members, member_counts = np.empty(most, np.int32), np.empty(most, np.float32)
     for i in range(len(graphs)):
         span, shift = range(_u(starts[i]), _u(starts[i + 1])), _u(offsets[graphs[i]] - starts[i])
-        # A graph lists each colour once, so its rows can be looked up before any is assigned.
+        _fetch(colours, offsets, graphs, i + 1)
+        _fetch(counts, offsets, graphs, i + 1)
         for member in span:
-            members[member] = row_of[_u(colours[member + shift])] - first
-        for member in span:
-            new = members[member] < 0
-            members[member] += new * (rows - members[member])  # a branch here would mispredict
+            row, count = (
+                row_of[_u(colours[member + shift])] - first,
+                np.float32(counts[member + shift]),
+            )
+            new = row < 0
+            row += new * (rows - row)  # a branch here would mispredict
             rows += new
-        for member in span:
-            row, colour = members[member], colours[member + shift]
-            row_of[_u(colour)], present[_u(row)] = first + row, colour
-            totals[_u(row)] += np.float32(counts[member + shift])
-        for member in span:
-            member_counts[member] = counts[member + shift]
+            members[member], member_counts[member] = row, count
+            row_of[_u(colours[member + shift])], examples[_u(row)] = first + row, member + shift
+            totals[_u(row)] += count
     row_of[-1] += rows
-    return present[:rows], totals[:rows], starts, members, member_counts
+    return examples[:rows], totals[:rows], starts, members, member_counts
 
 
 @kernel
 def _link(
-    colours: Ints, offsets: Ints, source: Ints, repeats: Ints, row_before: Ints, rows_before: int
+    graphs: Ints,
+    entries: Ints,
+    index: Ints,
+    source: Ints,
+    repeats: Floats,
+    offsets: Ints,
+    starts: Ints,
+    rows: Ints,
+    offsets_before: Ints,
+    starts_before: Ints,
+    rows_before: Ints,
+    count: int,
 ) -> tuple[Ints, Ints, Floats, Ints, Ints]:
-    first = row_before[-1] - rows_before
-    starts, shifts = np.zeros(len(colours) + 1, np.int64), np.empty(len(colours), np.int64)
-    filled = 0
-    for row in range(len(colours)):
-        shifts[row] = offsets[_u(colours[row])] - filled
-        filled = offsets[_u(colours[row] + 1)] - shifts[row]
-        starts[row + 1] = filled
-    # One loop over all edges, because a loop for each row would mispredict its end.
-    index, sources, row = np.zeros(filled, np.int64), np.empty(filled, np.int64), 0
-    for later in range(1, len(colours)):
-        index[_u(starts[later])] = 1  # every neighbourhood holds at least its centre
-    counts = np.empty(filled, np.float32)
+    """Each row takes its neighbourhood from the first graph that has its colour."""
+    most = 1
+    for graph in graphs:
+        most += entries[graph + 1] - entries[graph]
+    owners, sources = np.empty(most, np.int32), np.empty(most, np.int32)
+    counts, filled = np.empty(most, np.float32), _u(0)
+    for i, graph in enumerate(graphs):
+        shift, shift_before = starts[i] - offsets[graph], starts_before[i] - offsets_before[graph]
+        _fetch(index, entries, graphs, i + 1)
+        _fetch(source, entries, graphs, i + 1)
+        _fetch(repeats, entries, graphs, i + 1)
+        first_new = owners[filled - _u(1)] + 1 if filled else 0
+        # One loop over all entries, because a loop for each row would mispredict its end.
+        for e in range(_u(entries[graph]), _u(entries[graph + 1])):
+            owner = rows[_u(index[e] + shift)]
+            owners[filled], counts[filled] = owner, repeats[e]
+            sources[filled] = rows_before[_u(source[e] + shift_before)]
+            filled += _u(owner >= first_new)
+    ends, centres = np.zeros(count + 1, np.int64), np.empty(count, np.int32)
     for e in range(filled):
-        row += index[e]
-        index[e] = row
-        entry = _u(e + shifts[_u(row)])
-        sources[e], counts[e] = row_before[_u(source[entry])] - first, repeats[entry]
-    centres = np.empty(len(colours), np.int64)
-    for row in range(len(colours)):
-        centres[row] = sources[_u(starts[row])]
-    return starts, sources, counts, index, centres
+        ends[_u(owners[e] + 1)] = e + _u(1)  # every neighbourhood holds at least its centre
+    for row in range(count):
+        centres[row] = sources[_u(ends[row])]
+    return ends, sources[:filled], counts[:filled], owners[:filled], centres

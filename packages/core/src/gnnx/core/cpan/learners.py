@@ -1,7 +1,6 @@
 """The steps of training and inference on the CPU, one model at a time."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -10,16 +9,13 @@ import torch
 from torch import Tensor
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.cpan.batches import Batcher, SymbolicBatch
 from gnnx.core.cpan.colours import Colouring
 from gnnx.core.cpan.network import CPAN
+from gnnx.core.cpan.traced import trace
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
-from gnnx.core.plugins import Aggregator
 from gnnx.core.threads import ahead
-from gnnx.core.tracing.probes import is_traceable, only_averages, weighs_whole_rows
-from gnnx.core.tracing.program import Program
 
 _NODES_AT_ONCE = 8192
 """About how many nodes a batch holds at inference, so that its states stay in the cache."""
@@ -92,17 +88,3 @@ class TracedLearner:
         """The programs have their modes built in, except where a plugin runs under autograd."""
         for module in self._modules:
             vars(module)["training"] = training
-
-
-def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program, Batcher]:
-    """The model's programs for training and for inference, and what cuts their inputs."""
-    aggregators: list[Aggregator] = [layer.aggregator for layer in model.layers]  # type: ignore[misc]
-    sized = list(zip(aggregators, model.widths, strict=False))
-    traced = [is_traceable(aggregator, width, colouring.sized) for aggregator, width in sized]
-    linear = [ok and weighs_whole_rows(*pair) for ok, pair in zip(traced, sized, strict=True)]
-    if len(colouring.features) == 1 and all(traced) and all(map(only_averages, aggregators)):
-        # Theorem 1: a mean of equal messages is that message, so one colour stays one.
-        colouring = replace(colouring, levels=colouring.levels[:1] * len(colouring.levels))
-    batch = SymbolicBatch(colouring, traced, linear)
-    training, inference = (Program(model.train(on)(batch), batch.inputs) for on in (True, False))
-    return training, inference, Batcher(colouring.merged if all(traced) else colouring)

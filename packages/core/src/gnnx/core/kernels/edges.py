@@ -25,7 +25,7 @@ from gnnx.core.neighbourhoods import ROUNDING
 
 _EDGES_IN_CACHE = 256
 _EDGES_AHEAD = 24
-_ROWS_AHEAD = 16
+_ROWS_IN_CACHE = 64
 
 
 @kernel
@@ -33,7 +33,6 @@ def plain_sum(x: Floats, offsets: Ints, source: Ints, repeats: Floats) -> Floats
     out = matrix(len(offsets) - 1, x.shape[1])
     for i in range(len(out)):
         for j in range(0, x.shape[1], LANES):
-            prefetch(out, i + _ROWS_AHEAD, j)
             running = splat(0)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                 running += load(x, source[e], j) * broadcast(repeats, e)
@@ -61,20 +60,25 @@ def weighted_sum(
     part = x.shape[1] // weights.shape[1]
     for head in range(np.uint64(weights.shape[1])):
         stop = np.int64(head + 1) * part
-        for i in range(len(out)):
-            first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+        for block in range(0, len(out), _ROWS_IN_CACHE):
             for j in range(stop - part, stop, LANES):
-                prefetch(out, i + _ROWS_AHEAD, j)
-                anchor = load(x, source[first], j, stop) if last > first else splat(0)
-                weighted, plain, mass = splat(0), splat(0), 0.0
-                for e in range(first, last):
-                    message = load(x, source[e], j, stop)
-                    weight = weights[e, head] * repeats[e]
-                    weighted += (message - anchor) * weight
-                    plain += message * broadcast(repeats, e)
-                    mass += weight
-                mass = 1.0 if abs(mass - 1) < ROUNDING else mass
-                store(anchor * mass + weighted + plain * load(share, j), out, i, j, stop)
+                extra = load(share, j)
+                for i in range(block, min(block + _ROWS_IN_CACHE, len(out))):
+                    first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
+                    if first == last:
+                        store(0.0, out, i, j, stop)
+                        continue
+                    anchor = load(x, source[first], j, stop)
+                    weighted, plain = splat(0), anchor * broadcast(repeats, first)
+                    mass = np.float64(weights[first, head] * repeats[first])
+                    for e in range(first + np.uint64(1), last):
+                        message = load(x, source[e], j, stop)
+                        weight = weights[e, head] * repeats[e]
+                        weighted += (message - anchor) * weight
+                        plain += message * broadcast(repeats, e)
+                        mass += weight
+                    mass = 1.0 if abs(mass - 1) < ROUNDING else mass
+                    store(anchor * mass + weighted + plain * extra, out, i, j, stop)
     return out
 
 
@@ -162,7 +166,7 @@ def distinct_sizes(offsets: Ints, repeats: Floats) -> tuple[Floats, Ints]:
     before = np.zeros(len(repeats) + 1, np.int64)
     for e in range(len(repeats)):
         before[e + 1] = before[e] + np.int64(repeats[e])
-    places, largest = np.empty(len(offsets) - 1, np.int64), 0
+    places, largest = np.empty(len(offsets) - 1, np.int32), 0
     for i in range(len(places)):
         places[i] = before[offsets[i + 1]] - before[offsets[i]]
         largest = max(largest, places[i])

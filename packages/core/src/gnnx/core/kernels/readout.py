@@ -16,7 +16,10 @@ def forward(
     active: Floats, affine: Floats, offsets: Ints, members: Ints, counts: Floats, mean: bool
 ) -> tuple[Floats, Floats]:
     """Also return each graph's mean distance from the BatchNorm's mean, for `backward`."""
-    out, distances = zeros(len(offsets) - 1, active.shape[1]), zeros(len(offsets) - 1, active.shape[1])
+    out, distances = (
+        zeros(len(offsets) - 1, active.shape[1]),
+        zeros(len(offsets) - 1, active.shape[1]),
+    )
     for g in range(len(out)):
         span = range(np.uint64(offsets[g]), np.uint64(offsets[g + 1]))
         nodes = _nodes(counts, offsets, g)

@@ -109,8 +109,9 @@ def _under_autograd(
     states: Floats, aggregator: Aggregator, graph: Adjacency, sizes: Ints | None
 ) -> Result:
     leaf = torch.from_numpy(states).requires_grad_(torch.is_grad_enabled())
-    index, source, centre = map(torch.from_numpy, (graph.index, graph.source, graph.centre))
-    source_size = None if sizes is None else torch.from_numpy(sizes)
+    parts = graph.index, graph.source, graph.centre
+    index, source, centre = (torch.from_numpy(part).long() for part in parts)
+    source_size = None if sizes is None else torch.from_numpy(sizes).long()
     hood = FusedNeighbourhoods(Edges(len(centre), index, source, None, centre, source_size), leaf)
     vars(hood)["adjacency"] = graph
     out = aggregator(hood)

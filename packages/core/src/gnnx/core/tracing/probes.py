@@ -1,5 +1,6 @@
 """What a trace of an aggregator on a small example shows that it may be spared."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -103,6 +104,28 @@ def weighs_whole_rows(aggregator: Aggregator, width: int) -> bool:
     return aggregator.out_width == width
 
 
+def fixed_weights(
+    aggregator: Aggregator, graph: Callable[[], tuple[Adjacency, Ints]]
+) -> Floats | None:
+    """The weights of a traceable aggregator that is `sum(weights)`, if the graph alone sets them.
+
+    graph: Gives the neighbourhoods and the sizes of their sources.
+    """
+    states, programs = Symbol(requires_grad=True), []
+    for training in False, True:
+        given = Symbol(position=1), Symbol(position=2)
+        out = aggregate(aggregator.train(training), states, *given, traced=True)
+        if not (made_by(out, primitives.fixed_sum) and out.operands[0] is states):
+            return None
+        programs.append(Program(out.operands[1], inputs=3))
+    example, _, sizes = _example(np.random.default_rng(0))
+    scoring, learning = (program.evaluate([None, example, sizes]) for program in programs)
+    if scoring.ndim != 1 or not np.array_equal(scoring, learning):
+        return None
+    weights: Floats = programs[0].evaluate([None, *graph()])
+    return weights
+
+
 def _example(random: np.random.Generator) -> tuple[Adjacency, Adjacency, Ints]:
     """Neighbourhoods with equal edges merged, the same without, and the sizes of the sources."""
     index = np.array([0, 1, 1, 2, 2, 2, 3, 4, 4, 4])
@@ -113,7 +136,6 @@ def _example(random: np.random.Generator) -> tuple[Adjacency, Adjacency, Ints]:
 
 
 def _adjacency(index: Ints, source: Ints, repeats: Any) -> Adjacency:
-    offsets = offsets_of(np.bincount(index))
-    return Adjacency(offsets, source, repeats.astype(np.float32), index, np.arange(index[-1] + 1))
-
-
+    offsets, centre = offsets_of(np.bincount(index)), np.arange(index[-1] + 1)
+    source, index, centre = (part.astype(np.int32) for part in (source, index, centre))
+    return Adjacency(offsets, source, repeats.astype(np.float32), index, centre)
