@@ -11,7 +11,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels import edges, norm, products, rows, scores
@@ -161,7 +160,7 @@ def leaky_relu(x: Floats, slope: float) -> Result:
 
 
 def dropout(x: Floats, p: float) -> Result:
-    kept = (torch.rand(x.shape).numpy() >= p) * np.float32(1 / (1 - p))
+    kept = rows.dropout_mask(x.size, p).reshape(x.shape)
 
     def backward(grad: Floats, d_x: Floats) -> None:
         d_x += grad * kept

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import binding, ir
 
 from gnnx.core.arrays import Floats
-from gnnx.core.kernels.products import Tiles, fetch_next
+from gnnx.core.kernels.products import Tiles, add_rows, fetch_next
 from gnnx.core.kernels.simd import (
     FEATURES,
     LANES,
@@ -80,14 +80,15 @@ def _eight_rows(a: Floats, b: Floats, i: int, j: int, start: Any) -> Any:
 
 
 @kernel
-def paired_rows(a: Floats) -> Floats:
+def paired_rows(a: Floats, centre: Floats | None = None) -> Floats:
     """Half as many rows. They are padded, so that a column does not crowd into few cache sets."""
     half = (len(a) + 1) // 2
     out = matrix(half, (a.shape[1] + 31) // 32 * 32 + 16)
     for i in range(half):
         for j in range(0, a.shape[1], LANES):
-            partner = load(a, i + half, j) if i + half < len(a) else splat(0.0)
-            store(_pair(load(a, i, j), partner), out, i, j)
+            less = splat(0) if centre is None else load(centre, j)
+            partner = load(a, i + half, j) - less if i + half < len(a) else splat(0)
+            store(_pair(load(a, i, j) - less, partner), out, i, j)
     return out
 
 
@@ -123,11 +124,18 @@ def write_product(
 def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += aᵀ @ b."""
     for first in range(0, len(a), _ROWS_IN_CACHE):
-        columns = paired_rows(a[first : first + _ROWS_IN_CACHE]).T
-        rows = paired_rows(b[first : first + _ROWS_IN_CACHE])
-        for i in range(0, len(out), 8):
-            for j in range(0, b.shape[1], LANES):
-                sums = _eight_rows(columns, rows, i, j, splat(np.float32(0)))
-                for r in range(8):
-                    if i + r < len(out):
-                        store(load(out, i + r, j) + sums[r], out, i + r, j)
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        add_centred_product(a[rows], b[rows], out[0, :0], out, None)
+
+
+@kernel
+def add_centred_product(
+    a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles | None
+) -> None:
+    columns, rows = paired_rows(a).T, paired_rows(b, centre)
+    each = -(len(b) // -((len(out) + 7) // 8))
+    for i in range(0, len(out), 8):
+        for j in range(0, b.shape[1], LANES):
+            if tiles is not None:
+                fetch_next(tiles, i // 8 * each, j, each)
+            add_rows(_eight_rows(columns, rows, i, j, splat(0)), out, i, j)

@@ -26,6 +26,7 @@ from gnnx.core.neighbourhoods import ROUNDING
 _EDGES_IN_CACHE = 256
 _EDGES_AHEAD = 24
 _ROWS_IN_CACHE = 64
+_ROWS_AHEAD = 512
 
 
 @kernel
@@ -57,13 +58,14 @@ def weighted_sum(
 ) -> Floats:
     """Σ (weight + share) x, with one share for each channel. An empty share counts as zeros."""
     out = matrix(len(offsets) - 1, x.shape[1])
-    part = x.shape[1] // weights.shape[1]
+    part, pace = x.shape[1] // weights.shape[1], len(x) / len(out)
     for head in range(np.uint64(weights.shape[1])):
         stop = np.int64(head + 1) * part
         for block in range(0, len(out), _ROWS_IN_CACHE):
             for j in range(stop - part, stop, LANES):
                 extra = load(share, j)
                 for i in range(block, min(block + _ROWS_IN_CACHE, len(out))):
+                    prefetch(x, int(i * pace) + _ROWS_AHEAD, j)
                     first, last = np.uint64(offsets[i]), np.uint64(offsets[i + 1])
                     if first == last:
                         store(0.0, out, i, j, stop)

@@ -89,7 +89,7 @@ def backward(
     grads: Room for the input's gradient, and the result's, which is overwritten.
     spares: For each stage, zeros like its weights for each part but the first.
     """
-    parts, room = tallies.shape[1], matrix(2 * tiles.ROWS, sums.shape[3])
+    parts, room = tallies.shape[1], _room_for_backward(sums.shape[3])
     (earlier, population), (later, _) = moments_of(tallies[0]), moments_of(tallies[1])
     for done in range(first // parts, (last - 1) // parts + 1):
         own, stage = _share(first, last, done, parts), 1 - done
@@ -100,13 +100,13 @@ def backward(
             continue
         affine = _affine(earlier, stages[0])[: 3 * stage]
         terms = _terms(later if stage else earlier, stages[stage], sums[stage], population)
-        factor = _prepared(stages[stage][WEIGHT], False, bf16)
+        weights = stages[stage][WEIGHT], _prepared(stages[stage][WEIGHT], False, bf16)
         for part in own:
             rows = _rows(len(counts), part, parts)
             d_weight = spares[stage][part - 1] if part else to[stage][WEIGHT]
             outputs = grads[1][rows], states[stage + 1][rows], counts[rows], terms
             into = grads[stage][rows], d_weight, sums[stage, part, 2], sums[0, part]
-            tiles.backward(states[stage][rows], affine, factor, outputs, into, room, bf16)
+            tiles.backward(states[stage][rows], affine, weights, outputs, into, room, bf16)
 
 
 @kernel
@@ -142,16 +142,21 @@ def project_backward(
     d_weight: Floats,
 ) -> None:
     """Two passes. The arguments are like those of `backward`."""
-    factor, room = _prepared(weight, False, bf16), matrix(2 * tiles.ROWS, active.shape[1])
-    none, parts = affine[0, :0], len(sums)
+    weights, parts = (weight, _prepared(weight, False, bf16)), len(sums)
+    room, totals = _room_for_backward(active.shape[1]), zeros(parts, active.shape[1])
     for part in _share(first, last, 0, parts):
         rows = _rows(len(active), part, parts)
-        outputs = grads[1][rows], active[rows], none, room[:0]
-        into = grads[0][rows], spares[part - 1] if part else d_weight, none, sums[part]
-        tiles.backward(active[rows], affine, factor, outputs, into, room, bf16)
+        outputs = grads[1][rows], active[rows], affine[0, :0], affine[:0]
+        into = grads[0][rows], spares[part - 1] if part else d_weight, totals[part], sums[part]
+        tiles.backward(active[rows], affine, weights, outputs, into, room, bf16)
     if first <= parts < last:
         for spare in spares:
             _add(spare, d_weight)
+
+
+@kernel
+def _room_for_backward(width: int) -> tuple[Floats, Floats]:
+    return matrix(tiles.ROWS, width), zeros(width, width)
 
 
 @borrowing

@@ -34,14 +34,16 @@ def fetch_next(tiles: Tiles, i: int, j: int, rows: int) -> None:
 
 
 @inlined
-def _six_rows(a: Floats, b: Floats, i: int, j: int, first: int, last: int, sums: Any) -> Any:
-    """Add a[i : i + 6, first:last] @ b[first:last, j : j + LANES] to six running sums."""
+def _six_rows(a: Floats, b: Floats, i: int, j: int, span: range, centre: Any, start: Any) -> Any:
+    """start + a[i : i + 6, span] @ (b[span, j : j + LANES] − centre), where None is zeros."""
     end = len(a) - 1
     i1, i2, i3 = min(i + 1, end), min(i + 2, end), min(i + 3, end)
     i4, i5 = min(i + 4, end), min(i + 5, end)
-    s0, s1, s2, s3, s4, s5 = sums
-    for k in range(first, last):
+    s0 = s1 = s2 = s3 = s4 = s5 = start
+    for k in span:
         row = load(b, k, j)
+        if centre is not None:
+            row -= centre
         s0 += row * broadcast(a, i, k)
         s1 += row * broadcast(a, i1, k)
         s2 += row * broadcast(a, i2, k)
@@ -67,8 +69,7 @@ def write_product(
         for j in range(0, b.shape[1], LANES):
             if tiles is not None:
                 fetch_next(tiles, i, j, 6)
-            s = load(bias, j)
-            sums = _six_rows(a, b, i, j, 0, len(b), (s, s, s, s, s, s))
+            sums = _six_rows(a, b, i, j, range(len(b)), None, load(bias, j))
             for r in range(6):
                 if i + r < len(a):
                     store(maximum(sums[r], floor), out, i + r, j)
@@ -77,21 +78,34 @@ def write_product(
 @borrowing
 def add_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += a @ b."""
-    s = splat(0)
     for first in range(0, len(b), _ROWS_IN_CACHE):
-        last = min(first + _ROWS_IN_CACHE, len(b))
+        span = range(first, min(first + _ROWS_IN_CACHE, len(b)))
         for i in range(0, len(out), 6):
             for j in range(0, b.shape[1], LANES):
-                sums = _six_rows(a, b, i, j, first, last, (s, s, s, s, s, s))
-                for r in range(6):
-                    if i + r < len(out):
-                        store(load(out, i + r, j) + sums[r], out, i + r, j)
+                add_rows(_six_rows(a, b, i, j, span, None, splat(0)), out, i, j)
 
 
 @borrowing
 def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += aᵀ @ b."""
     add_product(a.T, b, out)
+
+
+@borrowing
+def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles) -> None:
+    """out += aᵀ @ (b − centre), for one tile of rows. An empty centre counts as zeros."""
+    each = -(len(b) // -((len(out) + 5) // 6))
+    for i in range(0, len(out), 6):
+        for j in range(0, b.shape[1], LANES):
+            fetch_next(tiles, i // 6 * each, j, each)
+            add_rows(_six_rows(a.T, b, i, j, range(len(b)), load(centre, j), splat(0)), out, i, j)
+
+
+@inlined
+def add_rows(sums: Any, out: Floats, i: int, j: int) -> None:
+    for r in range(len(sums)):
+        if i + r < len(out):
+            store(load(out, i + r, j) + sums[r], out, i + r, j)
 
 
 @kernel

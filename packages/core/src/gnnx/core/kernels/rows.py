@@ -7,6 +7,7 @@ import numpy as np
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import (
     LANES,
+    borrowing,
     broadcast,
     if_greater,
     inlined,
@@ -87,6 +88,20 @@ def leaky_relu_backward(grad: Floats, x: Floats, slope: float, d_x: Floats) -> N
 
 
 @kernel
+def seed_dropout(seed: int) -> None:
+    """For this thread."""
+    np.random.seed(seed)  # noqa: NPY002
+
+
+@kernel
+def dropout_mask(count: int, p: float) -> Floats:
+    mask = np.empty(count, np.float32)
+    for i in range(count):
+        mask[i] = (np.random.random() >= p) / (1 - p)  # noqa: NPY002
+    return mask
+
+
+@borrowing
 def add_column_sums(x: Floats, out: Floats) -> None:
     for j in range(0, x.shape[1], LANES):
         running = load(out, j)

@@ -15,6 +15,7 @@ import numpy as np
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels import bfloat16, products
 from gnnx.core.kernels.norm import add_to_tally
+from gnnx.core.kernels.rows import add_column_sums
 from gnnx.core.kernels.simd import (
     LANES,
     borrowing,
@@ -29,7 +30,7 @@ from gnnx.core.kernels.simd import (
 Bf16 = Literal[True] | None
 """Two types to Numba, so that it compiles one branch only."""
 
-ROWS = 96
+ROWS = 72
 
 
 @borrowing
@@ -51,7 +52,7 @@ def forward(
         inputs, out = x[rows], active[rows]
         if len(affine):
             inputs = room[: len(out)] if len(factor) else out
-            normalise(x[rows], affine, inputs)
+            _normalise(x[rows], affine, inputs)
         if not len(factor):
             _rectify(inputs, bias, out)
         elif bf16 is None:
@@ -66,40 +67,64 @@ def forward(
 def backward(
     x: Floats,
     affine: Floats,
-    factor: Floats,
+    weights: tuple[Floats, Floats],
     outputs: tuple[Floats, ...],
     to: tuple[Floats, ...],
-    room: Floats,
+    room: tuple[Floats, Floats],
     bf16: Bf16,
 ) -> None:
-    """Write `d_x`, and add to the rest of `to`, whose sums are for the inputs.
+    """Write `d_x`, and add to the rest of `to`: `d_weight`, zeros for `d_bias`, and the inputs' sums.
 
     Without terms there is no ReLU. `d_x` may be `grad`, except for a product alone.
+    weights: The Linear's, and the factor made of them.
+    room: For a tile, and zeros like the weights.
     """
     (grad, active, counts, terms), (d_x, d_weight, d_bias, sums) = outputs, to
+    (weight, factor), centre = weights, affine[0] if len(affine) else d_bias[:0]
+    centred = room[1] if len(affine) else d_weight
     for first in range(0, len(x), ROWS):
         rows = slice(first, first + ROWS)
-        inputs, out, inner = x[rows], d_x[rows], grad[rows]
+        out, inner = d_x[rows], grad[rows]
         if len(terms):
-            inner = room[: len(out)] if len(factor) else out
+            inner = room[0][: len(out)] if len(weight) else out
             _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias)
-        if len(factor):
-            if len(affine):
-                inputs = room[ROWS : ROWS + len(out)]
-                normalise(x[rows], affine, inputs)
-            streams = grad[rows], active[rows], x[rows], out
-            if bf16 is None:
-                products.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
-                products.add_transposed_product(inner, inputs, d_weight)
-            else:
-                bfloat16.write_product(inner, factor, d_bias[:0], -np.inf, out, streams)
-                bfloat16.add_transposed_product(inner, inputs, d_weight)
-        if len(affine):
-            add_sums(out, x[rows], affine[0], sums)
+        elif len(weight):
+            add_column_sums(inner, d_bias)
+        else:
+            _add_sums(inner, x[rows], centre, sums)
+        # Each product fetches a share of the next tile, which is more than one could hide.
+        early, late = (grad[rows], active[rows]), (x[rows], out)
+        if not len(weight):
+            continue
+        if bf16 is None:
+            products.add_centred_product(inner, x[rows], centre, centred, early)
+            products.write_product(inner, factor, centre[:0], -np.inf, out, late)
+        else:
+            bfloat16.add_centred_product(inner, x[rows], centre, centred, early)
+            bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late)
+    if len(affine):
+        _through_affine(centred, d_bias, affine, weight, d_weight, sums)
 
 
 @borrowing
-def normalise(active: Floats, affine: Floats, out: Floats) -> None:
+def _through_affine(
+    centred: Floats, d_bias: Floats, affine: Floats, weight: Floats, d_weight: Floats, sums: Floats
+) -> None:
+    """`d_weight` and the sums follow from `centred`, innerᵀ @ (x − mean), which is then cleared."""
+    for j in range(0, weight.shape[1], LANES):
+        gain, shift, plain, weighted = load(affine, 1, j), load(affine, 2, j), splat(0), splat(0)
+        for i in range(len(weight)):
+            row, total = load(centred, i, j), broadcast(d_bias, i)
+            store(load(d_weight, i, j) + row * gain + total * shift, d_weight, i, j)
+            store(0.0, centred, i, j)
+            plain += load(weight, i, j) * total
+            weighted += load(weight, i, j) * row
+        store(load(sums, 0, j) + plain, sums, 0, j)
+        store(load(sums, 1, j) + weighted, sums, 1, j)
+
+
+@borrowing
+def _normalise(active: Floats, affine: Floats, out: Floats) -> None:
     for first in range(0, len(active), 8):  # so few rows that memory is read almost in order
         for j in range(0, active.shape[1], LANES):
             mean, gain, shift = load(affine, 0, j), load(affine, 1, j), load(affine, 2, j)
@@ -115,15 +140,14 @@ def _rectify(x: Floats, bias: Floats, out: Floats) -> None:
 
 
 @borrowing
-def add_sums(grad: Floats, active: Floats, means: Floats, sums: Floats) -> None:
-    for first in range(0, len(grad), 8):
-        for j in range(0, grad.shape[1], LANES):
-            mean, plain, weighted = load(means, j), splat(0), splat(0)
-            for i in range(first, min(first + 8, len(grad))):
-                plain += load(grad, i, j)
-                weighted += load(grad, i, j) * (load(active, i, j) - mean)
-            store(load(sums, 0, j) + plain, sums, 0, j)
-            store(load(sums, 1, j) + weighted, sums, 1, j)
+def _add_sums(grad: Floats, active: Floats, means: Floats, sums: Floats) -> None:
+    for j in range(0, grad.shape[1], LANES):
+        mean, plain, weighted = load(means, j), splat(0), splat(0)
+        for i in range(len(grad)):
+            plain += load(grad, i, j)
+            weighted += load(grad, i, j) * (load(active, i, j) - mean)
+        store(load(sums, 0, j) + plain, sums, 0, j)
+        store(load(sums, 1, j) + weighted, sums, 1, j)
 
 
 @borrowing
