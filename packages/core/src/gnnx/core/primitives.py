@@ -8,6 +8,7 @@ The kernels do not check bounds, so whatever a plugin hands in is checked here.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +22,8 @@ Given = TypeVar("Given", bound=Primitive)
 
 NOTHING = np.zeros(0, np.float32)
 """A bias or a share that is absent."""
-_ONE = np.ones((1, 1), np.float32)
+_NO_SUMS = np.zeros((1, 3, 0), np.float32)
+_ALL_ROWS = np.zeros(0, np.int32)
 
 
 class Adjacency(NamedTuple):
@@ -35,6 +37,26 @@ class Adjacency(NamedTuple):
     repeats: Floats
     index: Ints  # type: ignore[assignment]
     centre: Ints
+
+
+class Unsettled(NamedTuple):
+    """Rows before a BatchNorm, which stand for those after it and have their gradient.
+
+    affine, sums: See `gnnx.core.kernels.tiles`. There are sums for each part of the rows, and
+        whatever adds to the gradient adds to them too.
+    """
+
+    active: Floats
+    affine: Floats
+    sums: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.active.shape
+
+
+def as_unsettled(x: Floats | Unsettled) -> Unsettled:
+    return x if isinstance(x, Unsettled) else Unsettled(x, _unchanged(x.shape[1]), _NO_SUMS)
 
 
 def take_rows(x: Floats, chosen: Ints) -> Result:
@@ -104,21 +126,24 @@ def softmax(values: Floats, graph: Adjacency) -> Result:
     return w.reshape(values.shape), backward
 
 
-def pair_linear(x: Floats, u: Floats, v: Floats, graph: Adjacency, slope: float = 1.0) -> Result:
+def pair_linear(
+    states: Floats | Unsettled, u: Floats, v: Floats, graph: Adjacency, slope: float = 1.0
+) -> Result:
     """Followed by a LeakyReLU of that slope."""
+    x, affine, sums = as_unsettled(states)
     if u.shape != v.shape or u.ndim not in (1, 2) or len(u) != x.shape[1]:
         raise ValueError(
             f"expected u and v of [{x.shape[1]}] or [{x.shape[1]}, heads], "
             f"got {list(u.shape)} and {list(v.shape)}"
         )
     shape = len(u), -1
-    operands = x, u.reshape(shape), v.reshape(shape), graph.centre, graph.index, graph.source, slope
+    where = graph.centre, graph.index, graph.source
+    operands = x, affine, u.reshape(shape), v.reshape(shape), *where, slope
     out = scores.pair_linear(*operands)
 
     def backward(grad: Floats, d_x: Floats, d_u: Floats, d_v: Floats) -> None:
-        scores.pair_linear_backward(
-            grad.reshape(out.shape), out, *operands, d_x, d_u.reshape(shape), d_v.reshape(shape)
-        )
+        to = d_x, sums, d_u.reshape(shape), d_v.reshape(shape)
+        scores.pair_linear_backward(grad.reshape(out.shape), out, *operands, *to)
 
     return (out if u.ndim == 2 else out[:, 0]), backward
 
@@ -137,19 +162,20 @@ def pair_dot(a: Floats, b: Floats, graph: Adjacency, states: Floats) -> Result:
     return scores.pair_dot(a, b, graph.index, graph.source), backward
 
 
-def combine(a: Floats, b: Floats, multiply: bool) -> Result:
-    """a × b or a + b, for up to two axes, with broadcasting."""
-    shape = a.shape if a.shape == b.shape else np.broadcast(a, b).shape
+def combine(a: Floats, b: Floats, multiply: bool, chosen: Ints = _ALL_ROWS) -> Result:
+    """a × b or a + b, for up to two axes, with broadcasting. chosen: Which rows of b to take."""
+    taken = b.shape if chosen is _ALL_ROWS else (len(chosen), b.shape[1])
+    shape = taken if a.shape == taken else np.broadcast_shapes(a.shape, taken)
     x, y = _as_matrix(a), _as_matrix(b)
     height, width = (1,) * (2 - len(shape)) + shape
+    if len(chosen) not in (0, height):
+        chosen = chosen.repeat(height)
 
     def backward(grad: Floats, d_a: Floats, d_b: Floats | None = None) -> None:
-        grad = grad.reshape(height, width)
-        rows.combine_backward(grad, y if multiply else _ONE, d_a.reshape(x.shape))
-        if d_b is not None:
-            rows.combine_backward(grad, x if multiply else _ONE, d_b.reshape(y.shape))
+        to = d_a.reshape(x.shape), y[:0] if d_b is None else d_b.reshape(y.shape)
+        rows.combine_backward(grad.reshape(height, width), x, y, chosen, multiply, *to)
 
-    return rows.combine(x, y, height, width, multiply).reshape(shape), backward
+    return rows.combine(x, y, chosen, height, width, multiply).reshape(shape), backward
 
 
 def leaky_relu(x: Floats, slope: float) -> Result:
@@ -220,6 +246,11 @@ FIRST_GRADIENT_RETURNED: set[Primitive] = set()
 def returns_first_gradient(primitive: Given) -> Given:
     FIRST_GRADIENT_RETURNED.add(primitive)
     return primitive
+
+
+@cache
+def _unchanged(width: int) -> Floats:
+    return np.array([[0], [1], [0]], np.float32).repeat(width, 1)
 
 
 def _as_matrix(a: Floats) -> Floats:

@@ -80,13 +80,13 @@ def _gather(
         _fetch(colours, offsets, graphs, i + 1)
         _fetch(counts, offsets, graphs, i + 1)
         for member in span:
-            row, count = row_of[_u(colours[member + shift])] - first, counts[member + shift]
-            new = row >> 63  # all ones or none: a branch here would mispredict
-            row += (rows - row) & new
-            rows -= new
+            colour, count = _u(colours[member + shift]), np.float32(counts[member + shift])
+            if row_of[colour] < first:
+                row_of[colour], examples[_u(rows)] = first + rows, member + shift
+                rows += 1
+            row = row_of[colour] - first
             members[member], member_counts[member] = row, count
-            row_of[_u(colours[member + shift])], examples[_u(row)] = first + row, member + shift
-            totals[_u(row)] += np.float32(count)
+            totals[_u(row)] += count
     row_of[-1] += rows
     return examples[:rows], totals[:rows], starts, members, member_counts
 

@@ -5,12 +5,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gnnx.core import primitives
-from gnnx.core.cpan import primitives as layer_primitives
-from gnnx.core.cpan.primitives import NO_WEIGHT, project
+from gnnx.core import perceptrons, primitives
 from gnnx.core.kernels.norm import EPS, MOMENTUM, READOUT_EPS
 from gnnx.core.tracing.aggregation import of_messages
-from gnnx.core.tracing.symbols import Symbol, apply, made_by
+from gnnx.core.tracing.symbols import Symbol, apply, unsettled
 
 
 class Norm(nn.Module):
@@ -67,17 +65,11 @@ def perceptron(
     inputs = [x, *(w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift))]
     if isinstance(x, WeightedSum):
         # The depth before has fewer colours, and so fewer rows to multiply.
-        messages = apply(project, (unsettled(x.states), first.weight), first.bf16)
-        inputs[:2] = of_messages(*x, messages), NO_WEIGHT
+        messages = apply(perceptrons.project, (unsettled(x.states), first.weight), first.bf16)
+        inputs[:2] = of_messages(*x, messages), perceptrons.NO_WEIGHT
     constants = first.running, second.running, counts, first.training, first.bf16
-    rows = apply(layer_primitives.perceptron, inputs, *constants)
-    return apply(project, (rows, NO_WEIGHT), first.bf16)
-
-
-def unsettled(states: Any) -> Any:
-    """What `perceptron` made these traced states from."""
-    assert made_by(states, project)
-    return states.operands[0]
+    rows = apply(perceptrons.perceptron, inputs, *constants)
+    return apply(perceptrons.project, (rows, perceptrons.NO_WEIGHT), first.bf16)
 
 
 def _standard(width: int) -> Tensor:

@@ -11,13 +11,13 @@ from gnnx.core import primitives
 from gnnx.core.cpan.batches import Batcher, Rows, adjacency_of
 from gnnx.core.cpan.colours import Colouring, Level
 from gnnx.core.cpan.network import CPAN
-from gnnx.core.cpan.norm import WeightedSum, unsettled
-from gnnx.core.cpan.primitives import Unsettled, read_out
+from gnnx.core.cpan.norm import WeightedSum
+from gnnx.core.perceptrons import read_out
 from gnnx.core.plugins import Aggregator
 from gnnx.core.tracing import aggregation
 from gnnx.core.tracing.probes import fixed_weights, is_traceable, only_averages, weighs_whole_rows
 from gnnx.core.tracing.program import Program
-from gnnx.core.tracing.symbols import Symbol, apply, derive
+from gnnx.core.tracing.symbols import Symbol, apply, derive, unsettled
 
 
 class Route(Enum):
@@ -100,9 +100,5 @@ class SymbolicBatch:
 
     def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
         rows = self._rows[depth]
-        if depth:
-            held = unsettled(states)
-        else:
-            unchanged = np.float32([[0], [1], [0]]).repeat(self._colouring.features.shape[1], 1)
-            held = derive(Unsettled, states, unchanged, None)
-        return apply(read_out, (held,), rows.graph_offsets, rows.members, rows.member_counts, mean)
+        members = rows.graph_offsets, rows.members, rows.member_counts
+        return apply(read_out, (unsettled(states),), *members, mean)

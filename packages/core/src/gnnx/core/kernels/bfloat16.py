@@ -7,7 +7,6 @@ element k + half, which takes no shuffle. Call these kernels only where `SUPPORT
 
 from typing import Any
 
-import numpy as np
 from llvmlite import binding, ir
 
 from gnnx.core.arrays import Floats

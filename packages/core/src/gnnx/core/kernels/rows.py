@@ -49,28 +49,39 @@ def _fetch(a: Floats, i: int, j: int) -> Any:
     return load(a, row, j) if a.shape[1] > 1 else broadcast(a, row, 0)
 
 
+@inlined
+def _add_back(change: Any, d_a: Floats, i: int, j: int) -> None:
+    """The gradient of `_fetch`."""
+    row = i if len(d_a) > 1 else 0
+    if d_a.shape[1] > 1:
+        store(load(d_a, row, j) + change, d_a, row, j)
+    else:
+        d_a[row, 0] += total(change)
+
+
 @kernel
-def combine(a: Floats, b: Floats, rows: int, width: int, multiply: bool) -> Floats:
-    """a × b or a + b, with broadcasting."""
+def combine(a: Floats, b: Floats, chosen: Ints, rows: int, width: int, multiply: bool) -> Floats:
+    """a × b or a + b, with broadcasting. If any rows are chosen, `b[chosen]` takes b's place."""
     out = matrix(rows, width)
     for i in range(rows):
         for j in range(0, width, LANES):
-            x, y = _fetch(a, i, j), _fetch(b, i, j)
+            x, y = _fetch(a, i, j), _fetch(b, chosen[i] if len(chosen) else i, j)
             store(x * y if multiply else x + y, out, i, j)
     return out
 
 
 @kernel
-def combine_backward(grad: Floats, factor: Floats, d_a: Floats) -> None:
-    """Add grad × factor, summed over the axes along which a was repeated."""
+def combine_backward(
+    grad: Floats, a: Floats, b: Floats, chosen: Ints, multiply: bool, d_a: Floats, d_b: Floats
+) -> None:
+    """`d_b` may be left without rows."""
     for i in range(len(grad)):
-        row = i if len(d_a) > 1 else 0
+        row = chosen[i] if len(chosen) else i
         for j in range(0, grad.shape[1], LANES):
-            change = load(grad, i, j) * _fetch(factor, i, j)
-            if d_a.shape[1] > 1:
-                store(load(d_a, row, j) + change, d_a, row, j)
-            else:
-                d_a[row, 0] += total(change)
+            g = load(grad, i, j)
+            _add_back(g * _fetch(b, row, j) if multiply else g, d_a, i, j)
+            if len(d_b):
+                _add_back(g * _fetch(a, i, j) if multiply else g, d_b, row, j)
 
 
 @kernel
@@ -90,14 +101,14 @@ def leaky_relu_backward(grad: Floats, x: Floats, slope: float, d_x: Floats) -> N
 @kernel
 def seed_dropout(seed: int) -> None:
     """For this thread."""
-    np.random.seed(seed)  # noqa: NPY002
+    np.random.seed(seed)
 
 
 @kernel
 def dropout_mask(count: int, p: float) -> Floats:
     mask = np.empty(count, np.float32)
     for i in range(count):
-        mask[i] = (np.random.random() >= p) / (1 - p)  # noqa: NPY002
+        mask[i] = (np.random.random() >= p) / (1 - p)
     return mask
 
 

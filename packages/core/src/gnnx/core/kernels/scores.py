@@ -62,9 +62,19 @@ def softmax_backward(
 
 @kernel
 def pair_linear(
-    x: Floats, u: Floats, v: Floats, centre: Ints, index: Ints, source: Ints, slope: float
+    x: Floats,
+    affine: Floats,
+    u: Floats,
+    v: Floats,
+    centre: Ints,
+    index: Ints,
+    source: Ints,
+    slope: float,
 ) -> Floats:
-    """LeakyReLU(centre · u + source · v), for u and v of `[width, heads]` and a slope above 0."""
+    """LeakyReLU(centre · u + source · v), for u and v of `[width, heads]` and a slope above 0.
+
+    The rows of x go through the affine first: see `tiles`.
+    """
     out = np.empty((len(source), u.shape[1]), np.float32)
     as_centre, as_source = np.empty(len(x), np.float32), np.empty(len(x), np.float32)
     for head in range(np.uint64(u.shape[1])):
@@ -72,8 +82,11 @@ def pair_linear(
         for row in range(len(x)):
             with_u, with_v = splat(0), splat(0)
             for j in range(0, x.shape[1], LANES):
-                with_u += load(x, row, j) * load(u_head, j)
-                with_v += load(x, row, j) * load(v_head, j)
+                state = (load(x, row, j) - load(affine, 0, j)) * load(affine, 1, j) + load(
+                    affine, 2, j
+                )
+                with_u += state * load(u_head, j)
+                with_v += state * load(v_head, j)
             as_centre[row], as_source[row] = total(with_u), total(with_v)
         for e in range(len(source)):
             middle = np.uint64(centre[np.uint64(index[e])])
@@ -89,6 +102,7 @@ def pair_linear_backward(
     grad: Floats,
     out: Floats,
     x: Floats,
+    affine: Floats,
     u: Floats,
     v: Floats,
     centre: Ints,
@@ -96,6 +110,7 @@ def pair_linear_backward(
     source: Ints,
     slope: float,
     d_x: Floats,
+    sums: Floats,
     d_u: Floats,
     d_v: Floats,
 ) -> None:
@@ -111,13 +126,17 @@ def pair_linear_backward(
         u_head, v_head = _column(u, head), _column(v, head)
         for j in range(0, x.shape[1], LANES):
             u_part, v_part, to_u, to_v = load(u_head, j), load(v_head, j), splat(0), splat(0)
+            mean, all_a, all_b = load(affine, 0, j), splat(0), splat(0)
             for row in range(len(x)):
                 a, b = broadcast(as_centre, row), broadcast(as_source, row)
-                to_u += a * load(x, row, j)
-                to_v += b * load(x, row, j)
+                to_u += a * (load(x, row, j) - mean)
+                to_v += b * (load(x, row, j) - mean)
+                all_a, all_b = all_a + a, all_b + b
                 store(load(d_x, row, j) + a * u_part + b * v_part, d_x, row, j)
-            store(to_u, u_head, j)
-            store(to_v, v_head, j)
+            store(load(sums, 0, 0, j) + all_a * u_part + all_b * v_part, sums, 0, 0, j)
+            store(load(sums, 0, 1, j) + to_u * u_part + to_v * v_part, sums, 0, 1, j)
+            store(to_u * load(affine, 1, j) + all_a * load(affine, 2, j), u_head, j)
+            store(to_v * load(affine, 1, j) + all_b * load(affine, 2, j), v_head, j)
         for j in range(x.shape[1]):
             d_u[j, head] += u_head[j]
             d_v[j, head] += v_head[j]

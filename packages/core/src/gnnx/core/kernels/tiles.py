@@ -23,6 +23,7 @@ from gnnx.core.kernels.simd import (
     if_greater,
     load,
     maximum,
+    prefetch,
     splat,
     store,
 )
@@ -73,7 +74,7 @@ def backward(
     room: tuple[Floats, Floats],
     bf16: Bf16,
 ) -> None:
-    """Write `d_x`, and add to the rest of `to`: `d_weight`, zeros for `d_bias`, and the inputs' sums.
+    """Write `d_x`, and add to the rest of `to`. Its `d_bias` must be zeros, and its sums are x's.
 
     Without terms there is no ReLU. `d_x` may be `grad`, except for a product alone.
     weights: The Linear's, and the factor made of them.
@@ -87,7 +88,9 @@ def backward(
         out, inner = d_x[rows], grad[rows]
         if len(terms):
             inner = room[0][: len(out)] if len(weight) else out
-            _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias)
+            _before_relu(
+                grad[rows], active[rows], counts[rows], terms, inner, d_bias, not len(weight)
+            )
         elif len(weight):
             add_column_sums(inner, d_bias)
         else:
@@ -136,6 +139,7 @@ def _normalise(active: Floats, affine: Floats, out: Floats) -> None:
 def _rectify(x: Floats, bias: Floats, out: Floats) -> None:
     for i in range(len(x)):
         for j in range(0, len(bias), LANES):
+            prefetch(x, len(x) + i, j)
             store(maximum(load(x, i, j) + load(bias, j), 0.0), out, i, j)
 
 
@@ -152,12 +156,21 @@ def _add_sums(grad: Floats, active: Floats, means: Floats, sums: Floats) -> None
 
 @borrowing
 def _before_relu(
-    grad: Floats, active: Floats, counts: Floats, terms: Floats, out: Floats, d_bias: Floats
+    grad: Floats,
+    active: Floats,
+    counts: Floats,
+    terms: Floats,
+    out: Floats,
+    d_bias: Floats,
+    alone: bool,
 ) -> None:
     for j in range(0, grad.shape[1], LANES):
         mean, gain, level = load(terms, 0, j), load(terms, 1, j), load(terms, 2, j)
         tilt, to_bias = load(terms, 3, j), splat(0)
         for i in range(len(grad)):
+            if alone:
+                prefetch(grad, len(grad) + i, j)
+                prefetch(active, len(grad) + i, j)
             value = load(active, i, j)
             through_moments = (level + (value - mean) * tilt) * broadcast(counts, i)
             change = if_greater(value, 0.0, (load(grad, i, j) - through_moments) * gain, 0.0)

@@ -22,6 +22,7 @@ from gnnx.core.tracing.symbols import (
     apply,
     as_floats,
     derive,
+    unsettled,
 )
 
 _LINEAR = (
@@ -77,6 +78,9 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
             self._sizes,
         )
 
+    def pair_linear(self, u: Tensor, v: Tensor) -> Any:
+        return apply(primitives.pair_linear, (unsettled(self.neighbours), u, v), self.adjacency)
+
     def _fixed(self, weights: Tensor) -> Any:
         return as_floats(weights)
 
@@ -92,11 +96,11 @@ def of_messages(result: Any, states: Symbol, messages: Symbol) -> Symbol | None:
         if x is states:
             return messages
         if x.primitive is primitives.combine:
-            *sides, multiply = x.operands
+            sides, constants = x.operands[:2], x.operands[2:]
             a, b = (moved(side) if isinstance(side, Symbol) else None for side in sides)
-            if multiply:
-                a, b = (b, sides[0]) if a is None else (a, sides[1])
-            return None if a is None or b is None else apply(x.primitive, (a, b), multiply)
+            if constants[0]:  # in a product, one factor stays
+                a, b = (sides[0], b) if a is None else (a, sides[1])
+            return None if a is None or b is None else apply(x.primitive, (a, b), *constants)
         if x.primitive not in _LINEAR or not isinstance(x.operands[0], Symbol):
             return None
         first = moved(x.operands[0])

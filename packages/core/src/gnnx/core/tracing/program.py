@@ -106,7 +106,8 @@ class Program:
             last = pending[-1]
             parts = last.operands if isinstance(last, Node) else ()
             if missing := [part for part in parts if id(part) not in self._slots]:
-                pending.extend(reversed(missing))
+                # What returns a gradient goes last, so that the others can add to it.
+                pending.extend(sorted(missing, key=_returns_gradient)[::-1])
             elif id(pending.pop()) not in self._slots:
                 self._slots[id(last)] = self._place(last, [self._slots[id(p)] for p in parts])
         return self._slots[id(operand)]
@@ -117,7 +118,7 @@ class Program:
             if operand.primitive is None:
                 return operand.position
             if operand.requires_grad:
-                first = 1 if operand.primitive in FIRST_GRADIENT_RETURNED else 0
+                first = int(_returns_gradient(operand))
                 added_to = parts[first : operand.differentiable]
                 self._ways_back.append(_WayBack(len(self._steps), slot, added_to, parts[0]))
             fetch = (
@@ -133,6 +134,10 @@ class Program:
         self._values.append(value)
         self._gradients.append(gradient)
         return slot
+
+
+def _returns_gradient(operand: Any) -> bool:
+    return isinstance(operand, Node) and operand.primitive in FIRST_GRADIENT_RETURNED
 
 
 def _zeros(shape: tuple[int, ...]) -> Floats:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from gnnx.core import primitives
+from gnnx.core import perceptrons, primitives
 from gnnx.core.fused import NO_SHARE
 from gnnx.core.primitives import Primitive
 from gnnx.core.tracing.program import Node
@@ -76,6 +76,11 @@ def _row_by_row(primitive: Primitive, inputs: Sequence[Any], *constants: Any) ->
 
 def _combine(a: Any, b: Any, multiply: bool) -> Any:
     a, b = (a, b) if getattr(a, "requires_grad", False) else (b, a)
+    for other, taken in (a, b), (b, a):
+        if made_by(taken, primitives.take_rows) and isinstance(other, Symbol):
+            table, chosen = taken.operands
+            if not made_by(other, primitives.take_rows):
+                return apply(primitives.combine, (other, table), multiply, chosen)
     return _row_by_row(primitives.combine, (a, b), multiply)
 
 
@@ -141,6 +146,12 @@ def _map_tensors(function: Callable[[Any], Any], tree: Any) -> Any:
 
 def made_by(x: Any, primitive: Primitive) -> bool:
     return isinstance(x, Symbol) and x.primitive is primitive
+
+
+def unsettled(x: Any) -> Any:
+    """What to hand a primitive that can normalise rows itself, so that x need not be written."""
+    settled = made_by(x, perceptrons.project) and x.operands[1] is perceptrons.NO_WEIGHT
+    return x.operands[0] if settled else x
 
 
 def _add(a: Any, b: Any) -> Any:

@@ -5,32 +5,17 @@ Only training has a gradient. See `gnnx.core.primitives` for the conventions.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels import bfloat16, mlp, readout
 from gnnx.core.kernels.simd import matrix
-from gnnx.core.primitives import Result, returns_first_gradient
+from gnnx.core.primitives import Result, Unsettled, as_unsettled, returns_first_gradient
 from gnnx.core.threads import in_passes
 
 NO_WEIGHT = np.zeros((0, 0), np.float32)
-
-
-class Unsettled(NamedTuple):
-    """Stands for the normalised rows, whose gradient it has. See `gnnx.core.kernels.tiles`.
-
-    sums: `[parts, 3, width]`. Whatever adds to the gradient adds to these too.
-    """
-
-    active: Floats
-    affine: Floats
-    sums: Floats
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.active.shape
 
 
 @returns_first_gradient
@@ -74,8 +59,11 @@ def project(x: Unsettled, weight: Floats, bf16: bool) -> Result:
     return out, backward
 
 
-def read_out(x: Unsettled, offsets: Ints, members: Ints, counts: Floats, mean: bool) -> Result:
+def read_out(
+    states: Floats | Unsettled, offsets: Ints, members: Ints, counts: Floats, mean: bool
+) -> Result:
     """See `gnnx.core.kernels.readout`."""
+    x = as_unsettled(states)
     out, distances = readout.forward(x.active, x.affine, offsets, members, counts, mean)
 
     def backward(grad: Floats, d_x: Floats) -> None:
