@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gnnx.core.arrays import Floats, Ints, offsets_of, spans
+from gnnx.core.arrays import Floats, Ints, offsets_of
 from gnnx.core.cpan.features import Encoding
 from gnnx.core.data import Graphs
 from gnnx.core.kernels.hashing import hash_neighbourhoods, hash_rows, number_hashes
@@ -78,17 +78,21 @@ def colour(
 
     def level(colours: Ints, distinct: int, before: Ints | None) -> tuple[Level, Ints]:
         """Also return each node's member. before: Those of the level before."""
-        graph_offsets, first, counts, places = _tally(colours, node_offsets, distinct)
-        members = np.arange(len(first), dtype=np.int32)
+        graph_offsets, nodes, counts, places = _members(colours, node_offsets, distinct)
+        members = np.arange(len(nodes), dtype=np.int32)
+        lengths = (
+            size[nodes] if before is None else np.diff(_merge(nodes, offsets, around, before)[0])
+        )
+        # With each graph's members in order of length, the processor foresees where their loops end.
+        graph = np.repeat(np.arange(len(graphs)), np.diff(graph_offsets))
+        order, rank = np.argsort(graph << 32 | lengths, kind="stable"), np.empty_like(members)
+        nodes, rank[order] = nodes[order], members
         if before is None:
-            order = _by_length(size[first], graph_offsets)
-            links = Links(graph_offsets, members, members, np.ones(len(first), np.float32))
+            links = Links(graph_offsets, members, members, np.ones(len(nodes), np.float32))
         else:
-            sources = before[around[spans(offsets, first)]]
-            order, links = _linked(sources, offsets_of(size[first]), graph_offsets)
-        rank, first = np.empty_like(members), first[order]
-        rank[order] = members
-        found = Level(distinct, graph_offsets, colours[first], counts[order], size[first], links)
+            starts, *entries = _merge(nodes, offsets, around, before)
+            links = Links(starts[graph_offsets], *entries)
+        found = Level(distinct, graph_offsets, colours[nodes], counts[order], size[nodes], links)
         return found, rank[places]
 
     if compress:
@@ -114,22 +118,6 @@ def colour(
     return Colouring(features, tuple(levels), sized)
 
 
-def _linked(sources: Ints, offsets: Ints, graph_offsets: Ints) -> tuple[Ints, Links]:
-    """Merge each member's equal sources. Also return the new order of the members."""
-    offsets, first, repeats, _ = _tally(sources, offsets, int(sources.max(initial=0)) + 1)
-    order = _by_length(np.diff(offsets), graph_offsets)
-    entries = spans(offsets, order)
-    index = np.arange(len(order), dtype=np.int32).repeat(np.diff(offsets)[order])
-    merged = sources[first[entries]], repeats[entries].astype(np.float32)
-    return order, Links(offsets[graph_offsets], index, *merged)
-
-
-def _by_length(lengths: Ints, graph_offsets: Ints) -> Ints:
-    """With each graph's members in this order, the processor foresees where their loops end."""
-    graph = np.repeat(np.arange(len(graph_offsets) - 1), np.diff(graph_offsets))
-    return np.argsort(graph << 32 | lengths, kind="stable")
-
-
 def closed_neighbourhoods(graphs: Graphs) -> tuple[Ints, Ints]:
     """The offsets and members of each Ñ(i) = N(i) ∪ {i}, which holds i once, and first."""
     return _close(graphs.edge_offsets.astype(np.int64), graphs.neighbours.astype(np.int32))
@@ -150,22 +138,42 @@ def _close(offsets: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _tally(values: Ints, offsets: Ints, distinct: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Group the equal values in each run, in the order of their appearance.
-
-    Return the offsets of the runs' groups, each group's first position and size, and each
-    position's group.
-    """
-    starts, after = np.zeros(len(offsets), np.int64), np.zeros(distinct, np.int32)
-    first, counts = np.empty(len(values), np.int32), np.zeros(len(values), np.int32)
-    groups, filled = np.empty(len(values), np.int32), 0
-    for run in range(len(offsets) - 1):
-        for at in range(offsets[run], offsets[run + 1]):
-            if after[values[at]] <= starts[run]:
-                first[filled] = at
+def _members(colours: Ints, node_offsets: Ints, distinct: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """Where each graph's members start, a node and the count of each, and each node's member."""
+    starts, latest = np.zeros(len(node_offsets), np.int64), np.full(distinct, -1, np.int32)
+    nodes, counts, places = np.empty_like(colours), np.zeros_like(colours), np.empty_like(colours)
+    filled = 0
+    for graph in range(len(node_offsets) - 1):
+        for node in range(node_offsets[graph], node_offsets[graph + 1]):
+            if latest[colours[node]] < starts[graph]:
+                latest[colours[node]], nodes[filled] = filled, node
                 filled += 1
-                after[values[at]] = filled
-            groups[at] = after[values[at]] - 1
-            counts[groups[at]] += 1
-        starts[run + 1] = filled
-    return starts, first[:filled], counts[:filled], groups
+            places[node] = latest[colours[node]]
+            counts[places[node]] += 1
+        starts[graph + 1] = filled
+    return starts, nodes[:filled], counts[:filled], places
+
+
+@kernel
+def _merge(
+    nodes: Ints, offsets: Ints, around: Ints, before: Ints
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Where the entries of each of these nodes start, and then the entries, as in `Links`."""
+    most = (offsets[nodes + 1] - offsets[nodes]).sum()
+    starts, latest = np.zeros(len(nodes) + 1, np.int64), np.full(len(before), -1)
+    index, source = np.empty(most, np.int32), np.empty(most, np.int32)
+    repeats, filled = np.empty(most, np.int32), 0
+    for member, node in enumerate(nodes):
+        for neighbour in around[offsets[node] : offsets[node + 1]]:
+            if latest[before[neighbour]] < starts[member]:
+                latest[before[neighbour]] = filled
+                index[filled], source[filled], repeats[filled] = member, before[neighbour], 0
+                filled += 1
+            repeats[latest[before[neighbour]]] += 1
+        starts[member + 1] = filled
+    return (
+        starts,
+        index[:filled].copy(),
+        source[:filled].copy(),
+        repeats[:filled].astype(np.float32),
+    )

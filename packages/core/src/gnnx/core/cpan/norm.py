@@ -62,7 +62,10 @@ def perceptron(
     """One after the other."""
     if not isinstance(counts, Symbol):
         return second(first(x, counts), counts)
-    inputs = [x, *(w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift))]
+    inputs: list[Any] = [
+        x,
+        *(w for s in (first, second) for w in (s.weight, s.bias, s.scale, s.shift)),
+    ]
     if isinstance(x, WeightedSum):
         # The depth before has fewer colours, and so fewer rows to multiply.
         messages = apply(perceptrons.project, (unsettled(x.states), first.weight), first.bf16)

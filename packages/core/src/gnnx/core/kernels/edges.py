@@ -72,7 +72,7 @@ def weighted_sum(
                         continue
                     anchor = load(x, source[first], j, stop)
                     weighted, plain = splat(0), anchor * broadcast(repeats, first)
-                    mass = np.float64(weights[first, head] * repeats[first])
+                    mass: float = np.float64(weights[first, head] * repeats[first])
                     for e in range(first + np.uint64(1), last):
                         message = load(x, source[e], j, stop)
                         weight = weights[e, head] * repeats[e]

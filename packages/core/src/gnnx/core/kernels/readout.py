@@ -62,5 +62,5 @@ def backward(
 def _nodes(counts: Floats, offsets: Ints, g: int) -> int:
     nodes = 0
     for m in range(np.uint64(offsets[g]), np.uint64(offsets[g + 1])):
-        nodes += np.int32(counts[m])
+        nodes += int(counts[m])
     return nodes

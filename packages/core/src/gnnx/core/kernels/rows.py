@@ -14,9 +14,12 @@ from gnnx.core.kernels.simd import (
     kernel,
     load,
     matrix,
+    prefetch,
     store,
     total,
 )
+
+_ROWS_AHEAD = 32
 
 
 @kernel
@@ -78,6 +81,7 @@ def combine_backward(
     for i in range(len(grad)):
         row = chosen[i] if len(chosen) else i
         for j in range(0, grad.shape[1], LANES):
+            prefetch(a, i + _ROWS_AHEAD, j)
             g = load(grad, i, j)
             _add_back(g * _fetch(b, row, j) if multiply else g, d_a, i, j)
             if len(d_b):
