@@ -38,6 +38,7 @@ def test_every_fused_member_equals_the_plain_one(sizes, heads, part):
             hood.max(),
             hood.sum(scores),
             hood.sum(scores.detach()),
+            hood.sum(hood.index > 0) + hood.sum(hood.index),
             hood.sum(hood.softmax(scores)),
             hood.softmax(hood.pair_dot(hood.centres, hood.neighbours.cos()) / width),
         ]

@@ -2,7 +2,7 @@ from threading import Barrier, get_ident
 
 import pytest
 
-from gnnx.core.threads import ahead, each, side_by_side
+from gnnx.core.threads import ahead, each, in_passes, side_by_side
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -32,6 +32,15 @@ def test_an_error_in_a_helper_reaches_the_caller():
 
     with side_by_side(2), pytest.raises(ValueError, match="from a helper"):
         each(work, range(2))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 20])
+def test_each_pass_is_done_once_before_the_next_starts(threads):
+    done = []
+    with side_by_side(threads):
+        in_passes(lambda first, last: done.extend(range(first, last)), 2, 8)
+    assert sorted(done) == list(range(17))
+    assert [task // 8 for task in done] == [0] * 8 + [1] * 8 + [2]
 
 
 def test_work_within_work_does_not_wait_for_itself():

@@ -6,7 +6,7 @@ from torch import nn
 from gnnx.core import primitives, registry
 from gnnx.core.plugins import Aggregator, Context, build_aggregator
 from gnnx.core.tracing.aggregation import aggregate
-from gnnx.core.tracing.probes import is_traceable
+from gnnx.core.tracing.probes import is_traceable, weighs_whole_rows
 from gnnx.core.tracing.program import Program
 from gnnx.core.tracing.symbols import Symbol
 
@@ -97,6 +97,15 @@ def test_other_formulas_of_the_same_parts_do_too(formula):
 )
 def test_what_a_trace_would_get_wrong_is_left_to_autograd(formula):
     assert not is_traceable(plugin(formula), 6, sized=True)
+
+
+@pytest.mark.parametrize("width", [8, 4096])
+def test_the_linear_goes_first_only_where_no_channel_is_weighed_apart(width):
+    names = ["additive", "scaled", "max", "attention"]
+    linear = ["original", "f-additive", "f-scaled", "sum", "mean", "conv"]
+    for name in names + linear:
+        aggregator = build_aggregator(name, width, Context())
+        assert weighs_whole_rows(aggregator, width) == (name in linear), name
 
 
 def test_a_plugin_that_declares_nothing_is_never_handed_a_symbol():

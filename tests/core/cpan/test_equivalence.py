@@ -1,5 +1,6 @@
 """Both learners against the PyG baseline, with torch's own BatchNorm and Adam."""
 
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -15,11 +16,12 @@ from gnnx.core.cpan.features import encoding_of
 from gnnx.core.cpan.learners import TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.stacked import Packed, Resident, StackedLearner, unpack
-from gnnx.core.cpan.traced import trace
+from gnnx.core.cpan.traced import Route, _route, trace
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates, StackedAdam
 from gnnx.core.plugins import Aggregator, properties_of
 from gnnx.core.run import GraphRun
+from gnnx.core.threads import side_by_side
 
 CPAN_NAMES = ["original", "additive", "scaled", "f-additive", "f-scaled"]
 VARIANTS = [(name, attention) for name in CPAN_NAMES for attention in ("gat", "bilinear")] + [
@@ -174,6 +176,95 @@ def test_plugins_off_the_fast_paths_get_the_plain_result(graphs, install, plugin
         outcomes.append([logits, *(p.grad for p in model.parameters()), *model.buffers()])
     for found, expected in zip(*outcomes, strict=True):
         assert_near(found, expected)
+
+
+def attend(self, hood):
+    return hood.sum(hood.softmax(hood.pair_linear(self.w, self.w)))
+
+
+def inverse_size(hood):
+    return 1 / hood.size.flatten().index_select(0, hood.index)
+
+
+FORMULAS = [
+    (Route.WEIGHTS_STORED, lambda self, hood: hood.sum(inverse_size(hood))),
+    (Route.WEIGHTS_STORED, lambda self, hood: hood.sum(hood.neighbour_size > 2)),
+    (Route.LINEAR_FIRST, lambda self, hood: hood.sum(hood.neighbour_size + self.training)),
+    (Route.LINEAR_FIRST, lambda self, hood: hood.sum() / hood.size.sqrt()),
+    (Route.LINEAR_FIRST, lambda self, hood: hood.sum() + self.t * hood.centres),
+    (Route.LINEAR_FIRST, lambda self, hood: hood.mean() - hood.centres),
+    (Route.LINEAR_FIRST, lambda self, hood: (hood.size * self.t) * attend(self, hood)),
+    (Route.LINEAR_FIRST, lambda self, hood: self.gate(hood.max()) * hood.centres + hood.mean()),
+    (Route.TRACED, lambda self, hood: hood.mean() + 1),
+    (Route.TRACED, lambda self, hood: hood.mean() + hood.size),
+    (Route.TRACED, lambda self, hood: hood.mean() + hood.max()),
+    (Route.TRACED, lambda self, hood: hood.mean() * hood.centres),
+    (Route.TRACED, lambda self, hood: hood.mean() * self.w),
+    (
+        Route.TRACED,
+        lambda self, hood: hood.sum(torch.stack([hood.neighbour_size, inverse_size(hood)], 1)),
+    ),
+]
+
+
+@pytest.mark.parametrize(("route", "formula"), FORMULAS)
+def test_a_plugin_takes_only_the_shortcuts_that_keep_its_result(graphs, install, route, formula):
+    class Theirs(Aggregator):
+        pure, forward = True, formula
+
+        def __init__(self, width, context):
+            super().__init__(width, context)
+            self.w, self.t = (
+                torch.nn.Parameter(torch.rand(width)),
+                torch.nn.Parameter(torch.rand(1)),
+            )
+            self.gate = torch.nn.Linear(width, 1)
+
+    install("aggregator", "theirs", Theirs)
+    outcomes = []
+    for step, kind in (traced_step, torch.float32), (plain_step, torch.float64):
+        run, encoding, model = build(graphs, aggregator="theirs")
+        logits = step(run, encoding, model.to(kind), graphs, np.arange(len(graphs)))
+        outcomes.append([logits, gradients(model)])
+    for found, expected in zip(*outcomes, strict=True):
+        assert_near(found, expected)
+    colouring = colour_for(properties_of(model), graphs, encoding, run.layers)
+    assert _route(model.layers[1].aggregator.float(), run.hidden, colouring, 2)[0] is route
+
+
+def gradients(model):
+    return torch.cat(
+        [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in model.parameters()]
+    )
+
+
+@pytest.fixture(scope="module")
+def large(pack_graphs):
+    """A batch of them takes several tiles and parts."""
+    random = np.random.default_rng(1)
+    packed = pack_graphs([(500, random.integers(0, 500, (600, 2))) for _ in range(8)])
+    return replace(packed, node_labels=random.integers(0, 3, (4000, 1)))
+
+
+@pytest.mark.parametrize("name", ["f-additive", "scaled", "conv"])
+def test_large_batches_equal_the_plain_network_and_threads_change_no_bit(large, name):
+    outcomes = []
+    for step, threads in (traced_step, 1), (traced_step, 3), (plain_step, 1):
+        run, encoding, model = build(large, aggregator=name, readout="mean")
+        with side_by_side(threads):
+            model = model.double() if step is plain_step else model
+            outcomes.append([step(run, encoding, model, large, np.arange(8)), gradients(model)])
+    for alone, shared, expected in zip(*outcomes, strict=True):
+        assert torch.equal(alone, shared)
+        assert (alone - expected).norm() <= 5e-3 * expected.norm()
+
+
+def test_conv_cannot_tell_regular_graphs_apart_to_the_bit(pack_graphs):
+    circulants = [[(i, (i + k) % 64) for i in range(64) for k in range(1, n)] for n in range(2, 30)]
+    regular = pack_graphs([(64, edges) for edges in circulants])
+    built = build(regular, aggregator="conv", features="constant", readout="mean")
+    logits = traced_step(*built, regular, np.arange(len(regular)))
+    assert (logits == logits[0]).all()
 
 
 @pytest.mark.parametrize("device", DEVICES)

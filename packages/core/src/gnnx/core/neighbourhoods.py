@@ -132,6 +132,7 @@ class Neighbourhoods:
         messages = self.messages()
         if weights is None or not len(messages):
             return self._total(messages if weights is None else _weigh(messages, weights))
+        weights = weights if weights.is_floating_point() else weights.to(messages.dtype)
         # n × (1/n) varies with n in floating point, and BatchNorm would magnify that into a
         # measure of cardinality. So only each message's distance from the first is weighted.
         first = self.edges.offsets[:-1].clamp(max=len(messages) - 1)

@@ -30,7 +30,7 @@ def perceptron(x: Floats, *operands: Any) -> tuple[Unsettled, Callable[..., Floa
     states = x, x if projected else matrix(rows, width), matrix(rows, width)
     tallies, sums, affine = mlp.room_for(rows, width)
     parts = tallies.shape[1]
-    shared = 3, parts, states, stages, counts, tallies, _short(bf16)
+    shared = 2, parts, states, stages, counts, tallies, _short(bf16)
     in_passes(mlp.forward, *shared, training, affine)
 
     def backward(grad: Floats, *to: Floats) -> Floats:
@@ -47,13 +47,13 @@ def perceptron(x: Floats, *operands: Any) -> tuple[Unsettled, Callable[..., Floa
 def project(x: Unsettled, weight: Floats, bf16: bool) -> Result:
     """`x @ weight.T`, for a square weight. With `NO_WEIGHT`, x itself as a matrix."""
     out, parts = matrix(*x.shape), len(x.sums)
-    shared = *x, weight, _short(bf16)
-    in_passes(mlp.project, 1, parts, *shared, out)
+    shared = 1, parts, *x, weight, _short(bf16)
+    in_passes(mlp.project, *shared, out)
 
     def backward(grad: Floats, d_weight: Floats) -> Floats:
         d_x = grad if weight is NO_WEIGHT else matrix(*x.shape)
         to = (d_x, grad), _spares(weight, parts), d_weight
-        in_passes(mlp.project_backward, 2, parts, *shared, *to)
+        in_passes(mlp.project_backward, *shared, *to)
         return d_x
 
     return out, backward

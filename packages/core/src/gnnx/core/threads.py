@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from gnnx.core.hardware import one_quiet_thread
@@ -70,12 +71,18 @@ def ahead(work: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Ou
 
 
 def in_passes(kernel: Callable[..., None], passes: int, parts: int, *operands: Any) -> None:
-    """Run `kernel(first, last, *operands)`, which does those tasks of `passes × parts`.
+    """Run `kernel(first, last, *operands)`, which does those of the tasks.
 
-    The parts of one pass are independent, and need all of the pass before.
+    They are the parts of each pass, which are independent and need all of the pass before, and
+    then one more, which joins what they found.
     """
-    if parts == 1 or not _helpers.get():
-        kernel(0, passes * parts, *operands)
+    tasks = passes * parts
+    if parts == 1 or not (helpers := _helpers.get()):
+        kernel(0, tasks + 1, *operands)
         return
-    for first in range(0, passes * parts, parts):
-        each(lambda task: kernel(task, task + 1, *operands), range(first, first + parts))
+    threads = min(parts, helpers.size + 1)
+    cuts = [tasks * i // (passes * threads) for i in range(passes * threads + 1)]
+    shares = list(pairwise(cuts))
+    for first in range(0, len(shares), threads):
+        each(lambda share: kernel(*share, *operands), shares[first : first + threads])
+    kernel(tasks, tasks + 1, *operands)

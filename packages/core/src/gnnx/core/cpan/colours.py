@@ -83,15 +83,15 @@ def colour(
         lengths = (
             size[nodes] if before is None else np.diff(_merge(nodes, offsets, around, before)[0])
         )
-        # With each graph's members in order of length, the processor foresees where their loops end.
+        # With a graph's members in order of length, the processor foresees where their loops end.
         graph = np.repeat(np.arange(len(graphs)), np.diff(graph_offsets))
         order, rank = np.argsort(graph << 32 | lengths, kind="stable"), np.empty_like(members)
         nodes, rank[order] = nodes[order], members
         if before is None:
             links = Links(graph_offsets, members, members, np.ones(len(nodes), np.float32))
         else:
-            starts, *entries = _merge(nodes, offsets, around, before)
-            links = Links(starts[graph_offsets], *entries)
+            starts, index, source, repeats = _merge(nodes, offsets, around, before)
+            links = Links(starts[graph_offsets], index, source, repeats)
         found = Level(distinct, graph_offsets, colours[nodes], counts[order], size[nodes], links)
         return found, rank[places]
 

@@ -2,8 +2,8 @@
 
 A BatchNorm needs all rows before it can normalise any, so it is left to whatever reads them next.
 Within a pass, a tile of rows goes through every operation while it is in the cache. The rows are
-cut into parts that threads may share: see `gnnx.core.threads.in_passes`. A last pass, which has no
-rows to go over, joins what the parts found. The terms are those of `tiles`.
+cut into parts that threads may share: see `gnnx.core.threads.in_passes`. The terms are
+those of `tiles`.
 """
 
 from gnnx.core.arrays import Floats
@@ -45,7 +45,7 @@ def forward(
     training: bool,
     last_affine: Floats,
 ) -> None:
-    """Three passes. states: The input, and room for the result of each ReLU."""
+    """states: The input, and room for the result of each ReLU."""
     parts, room = tallies.shape[1], matrix(tiles.ROWS, last_affine.shape[1])
     absent = room[:0]
     for done in range(first // parts, (last - 1) // parts + 1):
@@ -58,9 +58,8 @@ def forward(
                     remember(moments, population, running)
             affine = _affine(moments, stages[done - 1])
         if done == 2:
-            if not own.start:
-                _add(affine, last_affine)
-            continue
+            _add(affine, last_affine)
+            break
         factor, bias = _prepared(stages[done][WEIGHT], True, bf16), stages[done][BIAS]
         for part in own:
             rows, tally = _rows(len(counts), part, parts), tallies[done, part]
@@ -84,7 +83,7 @@ def backward(
     spares: tuple[Floats, Floats],
     to: tuple[Stage, Stage],
 ) -> None:
-    """Three passes, for training mode. The second stage's sums must be complete.
+    """For training mode. The second stage's sums must be complete.
 
     grads: Room for the input's gradient, and the result's, which is overwritten.
     spares: For each stage, zeros like its weights for each part but the first.
@@ -94,10 +93,9 @@ def backward(
     for done in range(first // parts, (last - 1) // parts + 1):
         own, stage = _share(first, last, done, parts), 1 - done
         if done == 2:
-            if not own.start:
-                _join(earlier, sums[0], spares[0], to[0])
-                _join(later, sums[1], spares[1], to[1])
-            continue
+            _join(earlier, sums[0], spares[0], to[0])
+            _join(later, sums[1], spares[1], to[1])
+            break
         affine = _affine(earlier, stages[0])[: 3 * stage]
         terms = _terms(later if stage else earlier, stages[stage], sums[stage], population)
         weights = stages[stage][WEIGHT], _prepared(stages[stage][WEIGHT], False, bf16)
@@ -120,10 +118,10 @@ def project(
     bf16: Bf16,
     out: Floats,
 ) -> None:
-    """One pass: a BatchNorm that was left, and then a Linear without a bias, or nothing."""
+    """A BatchNorm that was left, and then a Linear without a bias, or nothing."""
     factor, room = _prepared(weight, True, bf16), matrix(tiles.ROWS, active.shape[1])
     none = affine[0, :0]
-    for part in range(first, last):
+    for part in _share(first, last, 0, len(sums)):
         rows = _rows(len(out), part, len(sums))
         tiles.forward(active[rows], affine, factor, none, none, out[rows], room[:0], room, bf16)
 
@@ -141,7 +139,7 @@ def project_backward(
     spares: Floats,
     d_weight: Floats,
 ) -> None:
-    """Two passes. The arguments are like those of `backward`."""
+    """The arguments are like those of `backward`."""
     weights, parts = (weight, _prepared(weight, False, bf16)), len(sums)
     room, totals = _room_for_backward(active.shape[1]), zeros(parts, active.shape[1])
     for part in _share(first, last, 0, parts):
@@ -149,7 +147,7 @@ def project_backward(
         outputs = grads[1][rows], active[rows], affine[0, :0], affine[:0]
         into = grads[0][rows], spares[part - 1] if part else d_weight, totals[part], sums[part]
         tiles.backward(active[rows], affine, weights, outputs, into, room, bf16)
-    if first <= parts < last:
+    if last > parts:
         for spare in spares:
             _add(spare, d_weight)
 
