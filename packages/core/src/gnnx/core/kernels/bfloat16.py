@@ -124,17 +124,14 @@ def add_transposed_product(a: Floats, b: Floats, out: Floats) -> None:
     """out += aᵀ @ b."""
     for first in range(0, len(a), _ROWS_IN_CACHE):
         rows = slice(first, first + _ROWS_IN_CACHE)
-        add_centred_product(a[rows], b[rows], out[0, :0], out, None)
+        add_centred_product(a[rows], b[rows], out[0, :0], out, (b[rows],))
 
 
 @kernel
-def add_centred_product(
-    a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles | None
-) -> None:
+def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles) -> None:
     columns, rows = paired_rows(a).T, paired_rows(b, centre)
     each = -(len(b) // -((len(out) + 7) // 8))
     for i in range(0, len(out), 8):
         for j in range(0, b.shape[1], LANES):
-            if tiles is not None:
-                fetch_next(tiles, i // 8 * each, j, each)
+            fetch_next(tiles, i // 8 * each, j, each)
             add_rows(_eight_rows(columns, rows, i, j, splat(0)), out, i, j)

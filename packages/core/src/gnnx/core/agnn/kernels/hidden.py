@@ -28,8 +28,9 @@ Parts = tuple[Floats, ...]
 EdgeArrays = tuple[Ints, Ints, Ints]
 
 _STRIP = 2 * LANES
-_EDGES_IN_CACHE = 64
+_EDGES_IN_CACHE = 128
 _EDGES_AHEAD = 16
+_ROWS_AHEAD = 32
 _FLOATS_IN_CACHE = 2**21
 
 
@@ -45,6 +46,13 @@ def _fetch_ahead(source: Floats, sources: Ints, first: int, last: int) -> None:
         for e in range(first + _EDGES_AHEAD, min(last + _EDGES_AHEAD, len(sources))):
             for c in range(0, source.shape[1], LANES):
                 prefetch(source, sources[e], c)
+
+
+@inlined
+def _fetch_rows(parts: Parts, i: int, c: int) -> None:
+    """On the way back the parts have left the cache. A small framework's rows lie together."""
+    prefetch(parts[0], i + _ROWS_AHEAD, c)
+    prefetch(parts[1], i + _ROWS_AHEAD, c)
 
 
 @kernel
@@ -92,6 +100,8 @@ def dots(parts: Parts, edges: EdgeArrays, vectors: Floats, shifts: Floats) -> Fl
     for i in range(len(centre)):
         row = min(i, vectors.shape[1] - 1)
         _fetch_ahead(source, sources, offsets[i], offsets[i + 1])
+        for c in range(0, centre.shape[1], LANES):
+            _fetch_rows(parts, i, c)
         for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
             j, k = sources[e], kinds[e]
             for h in range(0, len(vectors), 2):
@@ -123,6 +133,7 @@ def add_part_gradients(
             continue
         row = min(i, vectors.shape[1] - 1)
         for c in range(0, centre.shape[1], LANES):
+            _fetch_rows(parts, i, c)
             own, gathered, first = load(centre, i, c), splat(0.0), load(vectors, 0, row, c)
             for e in range(np.uint64(offsets[i]), np.uint64(offsets[i + 1])):
                 j, k, slope = sources[e], kinds[e], first * broadcast(weights, e, 0)
@@ -200,6 +211,15 @@ def winner_gradients(
         while last < len(occupied) and offsets[occupied[last]] < base + _EDGES_IN_CACHE:
             last += 1
         tile = occupied[first:last]
+        shape = len(weight), len(tile)
+        places, slopes = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        for n, i in enumerate(tile):
+            for c in range(0, centre.shape[1], LANES):
+                _fetch_rows(parts, i, c)
+                prefetch(winners, i + _ROWS_AHEAD, c)
+            for channel in range(len(weight)):
+                places[channel, n] = offsets[i] - base + np.int32(winners[np.uint64(i), channel])
+                slopes[channel, n] = gradient[np.uint64(i), channel]
         for c in range(0, centre.shape[1], _STRIP):
             for i in tile:
                 for e in range(offsets[i], offsets[i + 1]):
@@ -210,10 +230,8 @@ def winner_gradients(
             for channel in range(len(weight)):
                 low, high = load(weight, channel, c), load(weight, channel, c + LANES)
                 to_low, to_high = load(to_weight, channel, c), load(to_weight, channel, c + LANES)
-                for i in tile:
-                    node, column = np.uint64(i), np.uint64(channel)
-                    e = offsets[node] - base + np.int64(winners[node, column])
-                    slope = broadcast(gradient, i, channel)
+                for n in range(len(tile)):
+                    e, slope = places[channel, n], broadcast(slopes, channel, n)
                     to_low += load(z, e, 0, _STRIP) * slope
                     to_high += load(z, e, LANES, _STRIP) * slope
                     store(load(to_z, e, 0, _STRIP) + low * slope, to_z, e, 0, _STRIP)

@@ -12,10 +12,13 @@ from gnnx.core.kernels.simd import (
     kernel,
     load,
     matrix,
+    prefetch,
     splat,
     store,
     total,
 )
+
+_ROWS_AHEAD = 4
 
 
 @inlined
@@ -56,6 +59,9 @@ def gate_gradients(kept: Floats, states: Floats, gradient: Floats) -> tuple[Floa
     to_states, one = matrix(nodes, width), splat(1.0)
     for i in range(nodes):
         for c in range(0, width, LANES):
+            for k in range(4):
+                prefetch(kept, i + _ROWS_AHEAD, k, c)
+            prefetch(states, i + _ROWS_AHEAD, c)
             reset, keep, new = load(kept, i, 0, c), load(kept, i, 1, c), load(kept, i, 2, c)
             slope = load(gradient, i, c)
             to_new = slope * (one - keep) * (one - new * new)
