@@ -11,6 +11,7 @@ from statistics import median
 import numpy as np
 from measuring import apart, peak, table
 
+from gnnx.core.arrays import spans
 from gnnx.core.cpan.folds import draw_folds
 from gnnx.core.run import GraphRun
 from gnnx.datasets import load_dataset
@@ -78,6 +79,10 @@ def measure_gnnx(name, device):
     return fp32, time_gnnx(dataset, {"precision": "bf16"}, 2, device), memory, products(dataset)
 
 
+def colours_in(level, graphs):
+    return len(np.unique(level.colours[spans(level.graph_offsets, graphs)]))
+
+
 def products(dataset):
     """The seconds that an epoch's MLP products would take at this core's best fp32 rate."""
     from gnnx.core.cpan.colours import colour
@@ -87,18 +92,15 @@ def products(dataset):
 
     graphs, run = dataset.data, GraphRun(dataset="", **dataset.defaults)
     encoding = encoding_of(graphs, run.features)
-    levels = colour(graphs, encoding, run.layers, compress=True, sized=False).levels[1:]
+    levels = colour(graphs, encoding, run.layers, compress=True, sized=False).levels
     split, work = draw_folds(run, graphs.targets, None)[0].split, 0
     for part, passes in (split.train, 3), (split.validation, 1), (split.test, 1):
         order = np.random.default_rng(0).permutation(part)
         for batch in np.split(order, range(run.batch_size, len(order), run.batch_size)):
-            for depth, level in enumerate(levels):
-                ends = level.graph_offsets
-                rows = np.unique(
-                    np.concatenate([level.colours[ends[g] : ends[g + 1]] for g in batch])
-                )
-                width = run.hidden if depth else encoding.width
-                work += passes * len(rows) * (width + run.hidden) * run.hidden
+            rows = [colours_in(level, batch) for level in levels]
+            # From the second layer on, the first Linear runs on the rows of the depth before.
+            square = sum(rows[1:]) + sum(rows[1:-1])
+            work += passes * run.hidden * (rows[1] * encoding.width + square * run.hidden)
     a, b, times = zeros(600, 128), zeros(128, 128), []
     for _ in range(100):
         started = time.perf_counter()
@@ -143,7 +145,7 @@ def measure_variants(name, device):
     data = pyg_data(dataset)
     return [
         time_pyg(dataset, data, variant, 0.5, device=device)
-        / time_gnnx(dataset, variant, 0.5, device)
+        / time_gnnx(dataset, variant, 1.5, device)
         for variant in VARIANTS
     ]
 

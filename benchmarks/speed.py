@@ -53,7 +53,7 @@ def main():
     if "cpan" in asked.parts:
         found |= cpan_speed.datasets(asked.data or cpan_speed.GOALS, asked.compile, asked.device)
     if "aggregators" in asked.parts:
-        names = asked.data or ("MUTAG", "PROTEINS", "NCI1", "REDDIT-BINARY")
+        names = asked.data or ("MUTAG", "PROTEINS", "NCI1", *cpan_speed.REDDIT)
         cpan_speed.variants(names, asked.device)
     if "agnn" in asked.parts:
         import agnn_speed

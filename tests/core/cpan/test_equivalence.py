@@ -11,12 +11,13 @@ from torch.nn import functional as F
 from torch_geometric.data import Batch
 
 from gnnx.core import optimiser
+from gnnx.core.cpan.batches import Rows
 from gnnx.core.cpan.classifier import colour_for
 from gnnx.core.cpan.features import encoding_of
 from gnnx.core.cpan.learners import TracedLearner
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.stacked import Packed, Resident, StackedLearner, unpack
-from gnnx.core.cpan.traced import Route, _route, trace
+from gnnx.core.cpan.traced import Route, route_of, trace
 from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates, StackedAdam
 from gnnx.core.plugins import Aggregator, properties_of
@@ -56,6 +57,12 @@ def plain_step(run, encoding, model, graphs, chosen):
     logits = model(unpack(Packed(*(part[0] for part in packed)), len(chosen)))
     F.cross_entropy(logits, torch.from_numpy(graphs.targets[chosen])).backward()
     return logits.detach()
+
+
+def gradients(model):
+    return torch.cat(
+        [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in model.parameters()]
+    )
 
 
 def assert_near(found, expected):
@@ -108,8 +115,8 @@ def test_outputs_gradients_and_statistics_equal_pygs(
 def test_equal_nodes_stay_one_row_under_an_average_alone(graphs, name, attention):
     run, encoding, model = build(graphs, aggregator=name, attention=attention, features="constant")
     *_, batcher = trace(model, colour_for(properties_of(model), graphs, encoding, run.layers))
-    colours = batcher.cut(np.arange(len(graphs)))[-6]
-    assert (len(colours) == 1) == (name in AVERAGES)
+    last = Rows(*batcher.cut(np.arange(len(graphs)))[-len(Rows._fields) :])
+    assert (len(last.counts) == 1) == (name in AVERAGES)
 
 
 @pytest.mark.parametrize("name", AVERAGES)
@@ -119,7 +126,7 @@ def test_that_one_row_gives_the_outputs_and_gradients_of_all_nodes(graphs, name)
     for step, kind in (traced_step, torch.float32), (plain_step, torch.float64):
         run, encoding, model = build(graphs, aggregator=name, features="constant", layers=2)
         logits = step(run, encoding, model.to(kind), graphs, np.arange(len(graphs)))
-        outcomes.append([logits, torch.cat([p.grad.flatten() for p in model.parameters()])])
+        outcomes.append([logits, gradients(model)])
     for found, expected in zip(*outcomes, strict=True):
         assert_near(found, expected)
 
@@ -166,6 +173,20 @@ class BatchWide(Aggregator):
         return hood.sum() * hood.sum().mean(0)
 
 
+class Aligned(Aggregator):
+    def forward(self, hood):
+        return hood.neighbours + hood.mean()
+
+
+def test_without_compression_the_sources_are_the_centres_even_with_repeated_edges(graphs, install):
+    install("aggregator", "theirs", Aligned)
+    times = np.random.default_rng(0).integers(1, 4, len(graphs.neighbours))
+    offsets = np.append(0, times.cumsum())[graphs.edge_offsets]
+    graphs = replace(graphs, edge_offsets=offsets, neighbours=graphs.neighbours.repeat(times))
+    steps, chosen = (traced_step, plain_step), np.arange(len(graphs))
+    assert_near(*(step(*build(graphs, aggregator="theirs"), graphs, chosen) for step in steps))
+
+
 @pytest.mark.parametrize("plugin", [Untraceable, BatchWide])
 def test_plugins_off_the_fast_paths_get_the_plain_result(graphs, install, plugin):
     install("aggregator", "theirs", plugin)
@@ -189,7 +210,11 @@ def inverse_size(hood):
 FORMULAS = [
     (Route.WEIGHTS_STORED, lambda self, hood: hood.sum(inverse_size(hood))),
     (Route.WEIGHTS_STORED, lambda self, hood: hood.sum(hood.neighbour_size > 2)),
-    (Route.LINEAR_FIRST, lambda self, hood: hood.sum(hood.neighbour_size + self.training)),
+    (
+        Route.LINEAR_FIRST,
+        lambda self, hood: hood.sum(hood.neighbour_size != (3 if self.training else 4)),
+    ),
+    (Route.LINEAR_FIRST, lambda self, hood: hood.sum(hood.neighbour_size**self.power)),
     (Route.LINEAR_FIRST, lambda self, hood: hood.sum() / hood.size.sqrt()),
     (Route.LINEAR_FIRST, lambda self, hood: hood.sum() + self.t * hood.centres),
     (Route.LINEAR_FIRST, lambda self, hood: hood.mean() - hood.centres),
@@ -214,11 +239,11 @@ def test_a_plugin_takes_only_the_shortcuts_that_keep_its_result(graphs, install,
 
         def __init__(self, width, context):
             super().__init__(width, context)
-            self.w, self.t = (
-                torch.nn.Parameter(torch.rand(width)),
-                torch.nn.Parameter(torch.rand(1)),
-            )
-            self.gate = torch.nn.Linear(width, 1)
+            if {"w", "t", "gate", "power", "attend"} & {*formula.__code__.co_names}:
+                self.w = torch.nn.Parameter(torch.rand(width))
+                self.t = torch.nn.Parameter(torch.rand(1))
+                self.gate = torch.nn.Linear(width, 1)
+                self.register_buffer("power", torch.rand(1))
 
     install("aggregator", "theirs", Theirs)
     outcomes = []
@@ -229,13 +254,7 @@ def test_a_plugin_takes_only_the_shortcuts_that_keep_its_result(graphs, install,
     for found, expected in zip(*outcomes, strict=True):
         assert_near(found, expected)
     colouring = colour_for(properties_of(model), graphs, encoding, run.layers)
-    assert _route(model.layers[1].aggregator.float(), run.hidden, colouring, 2)[0] is route
-
-
-def gradients(model):
-    return torch.cat(
-        [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in model.parameters()]
-    )
+    assert route_of(model.layers[1].aggregator.float(), run.hidden, colouring, 2)[0] is route
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,7 @@ class Adjacency(NamedTuple):
 
 
 class Unsettled(NamedTuple):
-    """Rows before a BatchNorm, which stand for those after it and have their gradient.
+    """Rows that have yet to go through a BatchNorm. Their gradient is that of the rows after it.
 
     affine, sums: See `gnnx.core.kernels.tiles`. There are sums for each part of the rows, and
         whatever adds to the gradient adds to them too.

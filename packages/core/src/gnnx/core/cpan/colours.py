@@ -23,7 +23,8 @@ _NOT_WORTH_IT = 0.9
 class Links(NamedTuple):
     """The neighbourhoods of a level's members, the centre first, as members of the level before.
 
-    Entry e belongs to member `index[e]`, and stands for `repeats[e]` neighbours.
+    Entry e belongs to member `index[e]`, and stands for `repeats[e]` neighbours, or for
+    that much weight.
     Graph g has the entries `graph_offsets[g]:graph_offsets[g + 1]`.
     """
 
@@ -80,10 +81,8 @@ def colour(
         """Also return each node's member. before: Those of the level before."""
         graph_offsets, nodes, counts, places = _members(colours, node_offsets, distinct)
         members = np.arange(len(nodes), dtype=np.int32)
-        lengths = (
-            size[nodes] if before is None else np.diff(_merge(nodes, offsets, around, before)[0])
-        )
         # With a graph's members in order of length, the processor foresees where their loops end.
+        lengths = np.diff(_merge(nodes, offsets, around, places if before is None else before)[0])
         graph = np.repeat(np.arange(len(graphs)), np.diff(graph_offsets))
         order, rank = np.argsort(graph << 32 | lengths, kind="stable"), np.empty_like(members)
         nodes, rank[order] = nodes[order], members
@@ -101,10 +100,8 @@ def colour(
     if stable := not compress or len(examples) > _NOT_WORTH_IT * len(size):
         colours = examples = np.arange(len(size), dtype=np.int32)
         sized = True
-    features, (latest, places) = (
-        encoding.encode(graphs, examples),
-        level(colours, len(examples), None),
-    )
+    features = encoding.encode(graphs, examples)
+    latest, places = level(colours, len(examples), None)
     levels, repeating = [latest], False
     for _ in range(layers):
         if not stable:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from gnnx.core import perceptrons, primitives
 from gnnx.core.kernels.norm import EPS, MOMENTUM, READOUT_EPS
 from gnnx.core.tracing.aggregation import of_messages
-from gnnx.core.tracing.symbols import Symbol, apply, unsettled
+from gnnx.core.tracing.symbols import Symbol, apply, before_norm
 
 
 class Norm(nn.Module):
@@ -68,7 +68,7 @@ def perceptron(
     ]
     if isinstance(x, WeightedSum):
         # The depth before has fewer colours, and so fewer rows to multiply.
-        messages = apply(perceptrons.project, (unsettled(x.states), first.weight), first.bf16)
+        messages = apply(perceptrons.project, (before_norm(x.states), first.weight), first.bf16)
         inputs[:2] = of_messages(*x, messages), perceptrons.NO_WEIGHT
     constants = first.running, second.running, counts, first.training, first.bf16
     rows = apply(perceptrons.perceptron, inputs, *constants)

@@ -15,13 +15,22 @@ from gnnx.core.cpan.norm import WeightedSum
 from gnnx.core.perceptrons import read_out
 from gnnx.core.plugins import Aggregator
 from gnnx.core.tracing import aggregation
-from gnnx.core.tracing.probes import fixed_weights, is_traceable, only_averages, weighs_whole_rows
+from gnnx.core.tracing.probes import (
+    fixed_weights,
+    is_traceable,
+    keeps_equal_messages,
+    weighs_whole_rows,
+)
 from gnnx.core.tracing.program import Program
-from gnnx.core.tracing.symbols import Symbol, apply, derive, unsettled
+from gnnx.core.tracing.symbols import Symbol, apply, before_norm, derive
 
 
 class Route(Enum):
-    """How a layer's aggregator runs. Each has the shortcuts of those before it."""
+    """How a layer's aggregator runs, from the slowest way to the fastest.
+
+    LINEAR_FIRST: Traced, after the MLP's first Linear wherever a layer comes before.
+    WEIGHTS_STORED: The same, as one sum over links whose `repeats` include its weights.
+    """
 
     AUTOGRAD = auto()
     TRACED = auto()
@@ -34,19 +43,19 @@ def trace(model: CPAN, colouring: Colouring) -> tuple[Program, Program, Batcher]
     aggregators: list[Any] = [layer.aggregator for layer in model.layers]
     levels, routes = [colouring.levels[0]], []
     for depth, aggregator in enumerate(aggregators, 1):
-        route, level = _route(aggregator, model.widths[depth - 1], colouring, depth)
+        route, level = route_of(aggregator, model.widths[depth - 1], colouring, depth)
         routes.append(route)
         levels.append(level)
     alike = len(colouring.features) == 1 and Route.AUTOGRAD not in routes
-    if alike and all(map(only_averages, aggregators)):
-        # Theorem 1: a mean of equal messages is that message, so one colour stays one.
+    if alike and all(map(keeps_equal_messages, aggregators)):
+        # As in Theorem 1, all nodes then have one state at every depth.
         levels = levels[:1] * len(levels)
     batch = SymbolicBatch(replace(colouring, levels=tuple(levels)), routes)
     training, inference = (Program(model.train(on)(batch), batch.inputs) for on in (True, False))
     return training, inference, Batcher(levels)
 
 
-def _route(
+def route_of(
     aggregator: Aggregator, width: int, colouring: Colouring, depth: int
 ) -> tuple[Route, Level]:
     """Also return the level with the links that the route takes."""
@@ -101,4 +110,4 @@ class SymbolicBatch:
     def readout(self, depth: int, states: Tensor, mean: bool) -> Any:
         rows = self._rows[depth]
         members = rows.graph_offsets, rows.members, rows.member_counts
-        return apply(read_out, (unsettled(states),), *members, mean)
+        return apply(read_out, (before_norm(states),), *members, mean)

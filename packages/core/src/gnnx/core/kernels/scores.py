@@ -82,9 +82,8 @@ def pair_linear(
         for row in range(len(x)):
             with_u, with_v = splat(0), splat(0)
             for j in range(0, x.shape[1], LANES):
-                state = (load(x, row, j) - load(affine, 0, j)) * load(affine, 1, j) + load(
-                    affine, 2, j
-                )
+                mean, gain, shift = load(affine, 0, j), load(affine, 1, j), load(affine, 2, j)
+                state = (load(x, row, j) - mean) * gain + shift
                 with_u += state * load(u_head, j)
                 with_v += state * load(v_head, j)
             as_centre[row], as_source[row] = total(with_u), total(with_v)

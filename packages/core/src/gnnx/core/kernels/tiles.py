@@ -86,19 +86,19 @@ def backward(
     for first in range(0, len(x), ROWS):
         rows = slice(first, first + ROWS)
         out, inner = d_x[rows], grad[rows]
+        if not len(weight):
+            if len(terms):
+                _before_relu(inner, active[rows], counts[rows], terms, out, d_bias, True)
+            else:
+                _add_sums(inner, x[rows], centre, sums)
+            continue
         if len(terms):
-            inner = room[0][: len(out)] if len(weight) else out
-            _before_relu(
-                grad[rows], active[rows], counts[rows], terms, inner, d_bias, not len(weight)
-            )
-        elif len(weight):
-            add_column_sums(inner, d_bias)
+            inner = room[0][: len(out)]
+            _before_relu(grad[rows], active[rows], counts[rows], terms, inner, d_bias, False)
         else:
-            _add_sums(inner, x[rows], centre, sums)
+            add_column_sums(inner, d_bias)
         # Each product fetches a share of the next tile, which is more than one could hide.
         early, late = (grad[rows], active[rows]), (x[rows], out)
-        if not len(weight):
-            continue
         if bf16 is None:
             products.add_centred_product(inner, x[rows], centre, centred, early)
             products.write_product(inner, factor, centre[:0], -np.inf, out, late)
@@ -162,13 +162,14 @@ def _before_relu(
     terms: Floats,
     out: Floats,
     d_bias: Floats,
-    alone: bool,
+    fetch: bool,
 ) -> None:
+    """fetch: Whether to ask for the next tile, where no product follows that would."""
     for j in range(0, grad.shape[1], LANES):
         mean, gain, level = load(terms, 0, j), load(terms, 1, j), load(terms, 2, j)
         tilt, to_bias = load(terms, 3, j), splat(0)
         for i in range(len(grad)):
-            if alone:
+            if fetch:
                 prefetch(grad, len(grad) + i, j)
                 prefetch(active, len(grad) + i, j)
             value = load(active, i, j)

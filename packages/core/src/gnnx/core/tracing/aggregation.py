@@ -21,8 +21,8 @@ from gnnx.core.tracing.symbols import (
     Symbol,
     apply,
     as_floats,
+    before_norm,
     derive,
-    unsettled,
 )
 
 _LINEAR = (
@@ -79,7 +79,7 @@ class SymbolicNeighbourhoods(FusedNeighbourhoods):
         )
 
     def pair_linear(self, u: Tensor, v: Tensor) -> Any:
-        return apply(primitives.pair_linear, (unsettled(self.neighbours), u, v), self.adjacency)
+        return apply(primitives.pair_linear, (before_norm(self.neighbours), u, v), self.adjacency)
 
     def _fixed(self, weights: Tensor) -> Any:
         return as_floats(weights)

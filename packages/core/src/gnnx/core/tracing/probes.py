@@ -68,7 +68,7 @@ def is_traceable(aggregator: Aggregator, width: int, sized: bool) -> bool:
     return True
 
 
-def only_averages(aggregator: Aggregator) -> bool:
+def keeps_equal_messages(aggregator: Aggregator) -> bool:
     """Whether a traceable aggregator returns equal messages unchanged, whatever its parameters."""
     states = Symbol(requires_grad=True)
     for training in False, True:
@@ -111,6 +111,8 @@ def fixed_weights(
 
     graph: Gives the neighbourhoods and the sizes of their sources.
     """
+    if aggregator.state_dict():  # which may be loaded later
+        return None
     states, programs = Symbol(requires_grad=True), []
     for training in False, True:
         given = Symbol(position=1), Symbol(position=2)
@@ -118,12 +120,9 @@ def fixed_weights(
         if not (made_by(out, primitives.fixed_sum) and out.operands[0] is states):
             return None
         programs.append(Program(out.operands[1], inputs=3))
-    example, _, sizes = _example(np.random.default_rng(0))
-    scoring, learning = (program.evaluate([None, example, sizes]) for program in programs)
-    if scoring.ndim != 1 or not np.array_equal(scoring, learning):
-        return None
-    weights: Floats = programs[0].evaluate([None, *graph()])
-    return weights
+    inputs = [None, *graph()]
+    scoring, learning = (program.evaluate(inputs) for program in programs)
+    return scoring if scoring.ndim == 1 and np.array_equal(scoring, learning) else None
 
 
 def _example(random: np.random.Generator) -> tuple[Adjacency, Adjacency, Ints]:

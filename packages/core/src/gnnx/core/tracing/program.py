@@ -49,7 +49,7 @@ class _Step(NamedTuple):
 class Program:
     """`backward` adds to each parameter's `grad`, which must exist and stay in place.
 
-    Values are freed as soon as they are spent, so that their memory is reused while in the cache.
+    A result with a gradient is freed once it is spent, so that its memory is reused from the cache.
     """
 
     def __init__(self, result: Node, inputs: int) -> None:

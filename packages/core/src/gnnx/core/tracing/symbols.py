@@ -148,7 +148,7 @@ def made_by(x: Any, primitive: Primitive) -> bool:
     return isinstance(x, Symbol) and x.primitive is primitive
 
 
-def unsettled(x: Any) -> Any:
+def before_norm(x: Any) -> Any:
     """What to hand a primitive that can normalise rows itself, so that x need not be written."""
     settled = made_by(x, perceptrons.project) and x.operands[1] is perceptrons.NO_WEIGHT
     return x.operands[0] if settled else x
