@@ -101,6 +101,8 @@ def test_a_plugins_wrong_shapes_are_errors(network, random_frameworks):
         (lambda hood: hood.sum(hood.neighbour_size - hood.kinds), True),
         (lambda hood: hood.sum().relu(), False),
         (lambda hood: 2 * hood.sum(), False),
+        (lambda hood: hood.mean().tanh(), False),
+        (lambda hood: hood.of_kind(ATTACKER).mean() + hood.max(), False),
         (lambda hood: hood.sum(hood.centres[hood.index, 0]), False),
         (lambda hood: hood.sum(hood.sum()[hood.index, 0]), False),
         (lambda hood: hood.sum(torch.stack([hood.neighbour_size, hood.kinds], 1)), False),

@@ -21,7 +21,9 @@ def neighbourhoods(edges: Edges, states: Tensor) -> Neighbourhoods:
     return (FusedNeighbourhoods if fused else Neighbourhoods)(edges, states)
 
 
-class FusedNeighbourhoods(Neighbourhoods):
+class FusedScores(Neighbourhoods):
+    """The members that read no message, and so hold whatever the messages are."""
+
     @cached_property
     def adjacency(self) -> Adjacency:
         edges = self.edges
@@ -30,20 +32,28 @@ class FusedNeighbourhoods(Neighbourhoods):
         source, index, centres = (part.int().contiguous().numpy() for part in parts)
         return Adjacency(offsets, source, np.ones(len(source), np.float32), index, centres)
 
-    def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
-        return self._apply(primitives.pair_linear, (self.neighbours, u, v), self.adjacency)
-
     def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
         return self._apply(primitives.pair_dot, (a, b), self.adjacency, self.neighbours)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        return self._apply(primitives.softmax, (scores,), self.adjacency)
+
+    def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
+        out: Tensor = _Node.apply(primitive, constants, *(x.float().contiguous() for x in inputs))
+        return out
+
+
+class FusedNeighbourhoods(FusedScores):
+    """For messages that are their sources' states."""
+
+    def pair_linear(self, u: Tensor, v: Tensor) -> Tensor:
+        return self._apply(primitives.pair_linear, (self.neighbours, u, v), self.adjacency)
 
     def mean(self) -> Tensor:
         return self._apply(primitives.mean, (self.neighbours,), self.adjacency)
 
     def max(self) -> Tensor:
         return self._apply(primitives.highest, (self.neighbours,), self.adjacency)
-
-    def softmax(self, scores: Tensor) -> Tensor:
-        return self._apply(primitives.softmax, (scores,), self.adjacency)
 
     def sum(self, weights: Tensor | None = None) -> Tensor:
         states, graph = self.neighbours, self.adjacency
@@ -55,10 +65,6 @@ class FusedNeighbourhoods(Neighbourhoods):
 
     def _fixed(self, weights: Tensor) -> Any:
         return weights.float().contiguous().numpy()
-
-    def _apply(self, primitive: Primitive, inputs: tuple[Tensor, ...], *constants: Any) -> Tensor:
-        out: Tensor = _Node.apply(primitive, constants, *(x.float().contiguous() for x in inputs))
-        return out
 
 
 class _Node(torch.autograd.Function):

@@ -17,7 +17,7 @@ from gnnx.core.agnn.kernels import hidden, rows
 from gnnx.core.agnn.kernels.hidden import EdgeArrays
 from gnnx.core.agnn.layers import MessageNeighbourhoods
 from gnnx.core.arrays import Floats
-from gnnx.core.fused import FusedNeighbourhoods
+from gnnx.core.fused import FusedScores
 from gnnx.core.kernels import products
 from gnnx.core.kernels.simd import matrix
 from gnnx.core.primitives import NOTHING
@@ -28,7 +28,7 @@ _MOST_HEADS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedNeighbourhoods):
+class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
     """parts: The first layer's `[nodes, width]`, `[sources, width]` and `[kinds, width]`."""
 
     parts: tuple[Tensor, Tensor, Tensor]
