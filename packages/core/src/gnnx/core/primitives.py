@@ -12,6 +12,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import torch
 
 from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels import edges, norm, products, rows, scores
@@ -186,7 +187,7 @@ def leaky_relu(x: Floats, slope: float) -> Result:
 
 
 def dropout(x: Floats, p: float) -> Result:
-    kept = rows.dropout_mask(x.size, p).reshape(x.shape)
+    kept = (torch.rand(x.shape).numpy() >= p) * np.float32(1 / (1 - p))
 
     def backward(grad: Floats, d_x: Floats) -> None:
         d_x += grad * kept

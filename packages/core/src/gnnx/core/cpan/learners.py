@@ -13,7 +13,7 @@ from gnnx.core.cpan.colours import Colouring
 from gnnx.core.cpan.network import CPAN
 from gnnx.core.cpan.traced import trace
 from gnnx.core.data import Graphs
-from gnnx.core.kernels.rows import cross_entropy, seed_dropout
+from gnnx.core.kernels.rows import cross_entropy
 from gnnx.core.optimiser import FlatAdam, Rates
 from gnnx.core.threads import ahead
 
@@ -52,7 +52,6 @@ class TracedLearner:
 
     def train(self, batches: Sequence[Sequence[Ints]], rates: Rates) -> list[tuple[float, float]]:
         self._set_mode(training=True)
-        seed_dropout(int(torch.randint(2**32, ())))  # torch's state is the one in checkpoints
         loss, right = 0.0, 0
         for graphs, inputs in zip(batches[0], ahead(self._batcher.cut, batches[0]), strict=True):
             logits, backward = self._training.forward(inputs)

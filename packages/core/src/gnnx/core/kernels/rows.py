@@ -102,20 +102,6 @@ def leaky_relu_backward(grad: Floats, x: Floats, slope: float, d_x: Floats) -> N
         store(load(d_x, i) + load(grad, i) * if_greater(load(x, i), 0.0, 1.0, slope), d_x, i)
 
 
-@kernel
-def seed_dropout(seed: int) -> None:
-    """For this thread."""
-    np.random.seed(seed)
-
-
-@kernel
-def dropout_mask(count: int, p: float) -> Floats:
-    mask = np.empty(count, np.float32)
-    for i in range(count):
-        mask[i] = (np.random.random() >= p) / (1 - p)
-    return mask
-
-
 @borrowing
 def add_column_sums(x: Floats, out: Floats) -> None:
     for j in range(0, x.shape[1], LANES):
