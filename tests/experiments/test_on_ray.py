@@ -188,6 +188,17 @@ def test_ctrl_c_leaves_no_process_and_the_printed_command_resumes(tmp_path, star
     assert len(query(tmp_path, "select * from metrics where key = 'train_loss'")) == 2 * 2
 
 
+def test_sigterm_leaves_no_process_and_no_stack_trace(tmp_path, start, until):
+    process = start(*GNNX, *tune_command(tmp_path, "waits"), "--set=search.cpus=1", EXPECTED="99")
+    until(lambda: any((tmp_path / "meeting").iterdir()), process)
+    descendants = psutil.Process(process.pid).children(recursive=True)
+    process.terminate()
+    _, errors = process.communicate(timeout=60)
+    assert process.returncode != 0
+    assert not re.search("Traceback|SIGTERM received", errors), errors
+    until(lambda: not alive(descendants))
+
+
 def test_ctrl_c_is_not_lost_on_code_that_swallows_it():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt), interrupt_deferred(), suppress(BaseException):
