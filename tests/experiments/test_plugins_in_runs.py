@@ -1,3 +1,6 @@
+import json
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
@@ -84,6 +87,50 @@ def test_a_run_does_not_resume_with_other_code(inline, trees):
     for command in train, tune:
         with pytest.raises(InputError, match=r"the text of .*mine\.py:Mine was"):
             command(run, out=command.__name__, progress=False, resume=True)
+
+
+@pytest.fixture
+def editable(install, tmp_path, monkeypatch):
+    """The installed aggregator `theirs`, and the files of its class and of its base."""
+    own, base = tmp_path / "their_class.py", tmp_path / "their_base.py"
+    own.write_text("from their_base import Mine\nclass Theirs(Mine): ...\n")
+    base.write_text(SOURCE)
+    monkeypatch.syspath_prepend(tmp_path)
+    install("aggregator", "theirs", import_module(own.stem).Theirs)
+    yield own, base
+    del sys.modules[own.stem], sys.modules[base.stem]
+
+
+@pytest.mark.parametrize("edited", [0, 1])
+@pytest.mark.parametrize(
+    ("command", "aggregator"), [(train, "Theirs"), (tune, {"grid": ["sum", "Theirs"]})]
+)
+def test_a_run_does_not_resume_with_an_edited_installed_plugin(
+    inline, trees, editable, command, aggregator, edited
+):
+    run = {"dataset": trees, "aggregator": aggregator}
+    command(run, out="out", progress=False)
+    command(run, out="out", progress=False, resume=True)
+    editable[edited].write_text(editable[edited].read_text() + "scale = 2\n")
+    with pytest.raises(InputError, match="the code of the aggregator theirs was"):
+        command(run, out="out", progress=False, resume=True)
+
+
+def test_a_run_that_stored_no_digest_of_its_plugin_resumes(trees, editable):
+    run = {"dataset": trees, "aggregator": "theirs"}
+    first = train(run, out="out", progress=False)
+    manifest = json.loads(Path("out/run.json").read_text())
+    del manifest["identity"]["the code of the aggregator theirs"]
+    Path("out/run.json").write_text(json.dumps(manifest))
+    assert train(run, out="out", progress=False, resume=True).epochs.equals(first.epochs)
+
+
+def test_the_suites_identity_holds_the_code_of_each_installed_row(editable, tmp_path):
+    settings = {"dataset": Dataset("toy", toy_frameworks(5, 4))}
+    work = retraining.prepare(["sum", "theirs"], "quick", 1, settings, tmp_path)
+    assert [key for key in work.identity() if "code" in key] == [
+        "the code of the aggregator theirs"
+    ]
 
 
 def test_a_missing_file_is_named_with_the_line_that_asks_for_it(tmp_path):

@@ -18,6 +18,8 @@ MANIFEST = "run.json"
 LOCK = ".lock"
 CHECKPOINTS = "checkpoints"
 MOST_CHANGES = 5
+CODE = "the code of the"
+"""Begins the keys of an identity that hold installed plugins' digests. 0.1.0 stored none."""
 
 
 def new_folder(command: str) -> Path:
@@ -109,7 +111,7 @@ def _resumed(out: Path, command: str, now: Mapping[str, Any]) -> str:
     changes = [
         f"{key} was {json.dumps(before.get(key))} and is now {json.dumps(now.get(key))}"
         for key in {**before, **now}
-        if before.get(key) != now.get(key)
+        if before.get(key) != now.get(key) and (key in before or not key.startswith(CODE))
     ]
     if changes:
         rest = [f"and {len(changes) - MOST_CHANGES} more"] * (len(changes) > MOST_CHANGES)

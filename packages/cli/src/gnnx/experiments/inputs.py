@@ -1,6 +1,6 @@
 """From settings to the data that they name, and what identifies both."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,16 @@ from gnnx.core.data import TASKS, Dataset
 from gnnx.core.errors import InputError, unknown
 from gnnx.core.files import expanded
 from gnnx.core.jobs import Job
+from gnnx.core.registry import code_digest
 from gnnx.core.run import MACHINE_KEYS, GraphRun
 from gnnx.core.solvernet.run import OUTPUTS, SolverRun
 from gnnx.core.supplied import source_hashes
 from gnnx.datasets import load_dataset, read_splits
 from gnnx.datasets.lookup import is_name
+from gnnx.experiments.folders import CODE
+from gnnx.experiments.plugin_options import Named
 from gnnx.experiments.settings import flat, nested
+from gnnx.experiments.space import VARIANT
 
 DEFAULT_DATASET = "cardinality"
 
@@ -52,12 +56,20 @@ def config_of(job: Job) -> dict[str, Any]:
     return job.run.model_dump(mode="json")
 
 
-def identity_of(config: Mapping[str, Any], dataset: Dataset) -> dict[str, Any]:
-    """What results depend on: the data and not where it lies, the model and not the machine."""
+def identity_of(
+    config: Mapping[str, Any], dataset: Dataset, rivals: Iterable[Named] = ()
+) -> dict[str, Any]:
+    """What results depend on: the data and not where it lies, the model and not the machine.
+
+    rivals: The plugins that other trials of the same command use.
+    """
+    plugins = [*((kind, config.get(kind)) for kind in VARIANT), *sorted(rivals, key=str)]
+    digests = {f"{CODE} {kind} {name}": code_digest(kind, name) for kind, name in plugins}
     parts = [part for split in dataset.splits or () for part in vars(split).values()]
     return {
         **{key: value for key, value in flat(config).items() if key not in MACHINE_KEYS},
         **source_hashes(config),
+        **{key: digest for key, digest in digests.items() if digest},
         "dataset": dataset.name,
         "dataset_hash": dataset.data.digest,
         "splits": digest_of(*parts) if parts else None,

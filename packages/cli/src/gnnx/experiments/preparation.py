@@ -41,7 +41,7 @@ class Prepared:
 
     def identity(self) -> dict[str, Any]:
         """The number of samples is no part of it: more of them extend a search."""
-        return identity_of(self.described(), self.dataset)
+        return identity_of(self.described(), self.dataset, self.plugins)
 
 
 def prepare(settings: Settings, address: str | None = None) -> Prepared:

@@ -95,7 +95,8 @@ def _gnnx() -> str:
     }
     if not files:
         return MISSING
-    return f"{_version('gnnx', 'gnnx-cli')} ({_digest(files[name] for name in sorted(files))})"
+    code = sha256(b"".join(files[name].read_bytes() for name in sorted(files))).hexdigest()
+    return f"{_version('gnnx', 'gnnx-cli')} (code {code[:8]})"
 
 
 def _plugin(kind: Any, packed: bytes) -> str:
@@ -105,16 +106,10 @@ def _plugin(kind: Any, packed: bytes) -> str:
         name = pickle.loads(packed)  # from the driver, and with a supplied plugin's code
         if not (supplied.has_form(name) or ":" in name or name in registry.names(kind)):
             return MISSING
-        module = registry.load(kind, name).__module__
+        registry.load(kind, name)
+        code = registry.code_digest(kind, name)
     except Exception as error:
         return f"unusable: {error}"
     points = metadata.entry_points(group=f"gnnx.{kind}s", name=name)
-    owner = next((point.dist for point in points if not module.startswith("gnnx.")), None)
-    if owner is None:
-        return "usable"
-    source = getattr(sys.modules[module], "__file__", None)
-    return f"{owner.name} {owner.version} ({_digest([Path(source)] if source else [])})"
-
-
-def _digest(files: Iterable[Path]) -> str:
-    return f"code {sha256(b''.join(path.read_bytes() for path in files)).hexdigest()[:8]}"
+    owner = next((point.dist for point in points), None)
+    return f"{owner.name} {owner.version} (code {code[:8]})" if owner and code else "usable"

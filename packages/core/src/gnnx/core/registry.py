@@ -1,8 +1,11 @@
 """Plugin discovery by entry point. A plugin is imported only when it is named."""
 
+import sys
 from collections.abc import Callable
 from functools import cache
+from hashlib import sha256
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args, overload
 
 from gnnx.core import supplied
@@ -76,6 +79,18 @@ def load(kind: Kind, name: str) -> Any:
         owners = " and ".join(map(_distribution, points))
         raise InputError(f"The {kind} {name!r} comes from both {owners}. Uninstall one of them.")
     return _usable(kind, f"{name!r} from {_distribution(points[0])}", points[0].load)
+
+
+def code_digest(kind: Kind, name: object) -> str | None:
+    """Of the files that define an installed plugin's class and its bases, gnnx's own aside."""
+    if name not in names(kind):
+        return None
+    plugin: Any = load(kind, str(name))
+    modules = dict.fromkeys(each.__module__ for each in plugin.__mro__)
+    foreign = [each for each in modules if not each.startswith(("gnnx.", "torch."))]
+    files = (Path(getattr(sys.modules.get(each), "__file__", None) or "") for each in foreign)
+    code = b"".join(path.read_bytes() for path in files if path.is_file())
+    return sha256(code).hexdigest()[:16] if code else None
 
 
 def installed() -> list[Installed]:

@@ -40,8 +40,9 @@ class Retraining:
         return [job.run for job in self.jobs if isinstance(job.run, FrameworkRun)]
 
     def identity(self) -> dict[str, Any]:
+        rivals: list[Named] = [("aggregator", job.run.aggregator) for job in self.jobs]
         return {
-            **identity_of(config_of(self.jobs[0]), self.dataset),
+            **identity_of(config_of(self.jobs[0]), self.dataset, rivals),
             **source_hashes([trial.settings for trial in self.trials]),
             "trials": [self.name_of(trial) for trial in self.trials],
             "options": {job.run.aggregator: job.run.options for job in self.jobs},
