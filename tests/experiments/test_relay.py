@@ -55,6 +55,22 @@ def test_a_trial_that_gets_on_between_deaths_is_never_given_up(relay, outcomes, 
     assert not (tmp_path / "driver").exists()
 
 
+@pytest.mark.parametrize(
+    ("workers", "gpus", "parts"),
+    [(2, 0, [1, 1, 1, 2, 4]), (4, 0, [1, 2, 2, 4, 5]), (1, 0, [1] * 5), (4, 1, [1] * 5)],
+)
+def test_the_last_trials_are_divided_finely_and_come_back_whole(outcomes, workers, gpus, parts):
+    trials = [Trial(number, {}, (0, 1, 2, 3, 4), followers=4 - number) for number in range(5)]
+    placement = Placement(workers, gpus, threads=1, gpus_per_trial=0, workers=workers, parts=1)
+    relay, given = Relay(iter(trials), placement, outcomes.append, lambda trial, epochs: None), []
+    while order := relay.next_order():
+        part = order.trial
+        given.append(part.number)
+        relay.heard(part, Report(1, outcome=Outcome(part, "finished", part.folds)))
+    assert [given.count(trial.number) for trial in trials] == parts
+    assert [sorted(outcome.rows) for outcome in outcomes] == [[0, 1, 2, 3, 4]] * 5
+
+
 def test_a_worker_that_ray_kills_for_its_memory_is_said_to_have_run_out():
     said = "1 worker(s) were killed due to the node running low on memory. Memory on the node..."
     assert cause_of(exceptions.OutOfMemoryError(said)) == "The worker ran out of memory."

@@ -16,7 +16,7 @@ class Placement:
     """What Ray is given, and each worker's share.
 
     workers: How many train at once.
-    parts: Among how many workers each trial's folds are divided.
+    parts: Among how many workers each trial's folds are divided, at least.
     address: Of the cluster's head. Without one, a private Ray is started.
     """
 
@@ -31,6 +31,15 @@ class Placement:
     def __str__(self) -> str:
         hardware = f"{self.gpus} GPU(s)" if self.gpus else f"{self.cpus} core(s)"
         return f"{hardware} of the cluster at {self.address}" if self.address else hardware
+
+    def parts_of(self, followers: int | None) -> int:
+        """The last trials are divided more and more finely, so that the workers end together.
+
+        Not on GPUs, which gain more from stacking a trial's folds.
+        """
+        if followers is None or self.gpus or self.workers == 1:
+            return self.parts
+        return max(self.parts, 2 * self.workers // (followers + 1))
 
 
 def visible_gpus() -> int:

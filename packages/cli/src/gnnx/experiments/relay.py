@@ -102,7 +102,7 @@ class Relay:
         if trial is None:
             return
         placement = self._placement
-        parts = min(placement.parts, len(trial.folds))
+        parts = min(placement.parts_of(trial.followers), len(trial.folds))
         self._running[trial.number] = _Running(trial, parts)
         settings = {**trial.settings, "threads": placement.threads}
         if placement.address and not placement.gpus:  # a cluster may show it cards all the same

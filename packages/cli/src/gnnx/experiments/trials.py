@@ -24,6 +24,7 @@ class Trial:
     models: Where the fold models are saved, as an absolute path on the driver.
     checkpoints: A folder there that is this trial's alone, from which it goes on if it was cut
         short. `run_trials` deletes it once the outcome has been taken, unless the trial failed.
+    followers: How many trials come after it, if that is known.
     """
 
     number: int
@@ -32,6 +33,7 @@ class Trial:
     cutoffs: Mapping[int, float] = field(default_factory=dict)
     models: Path | None = None
     checkpoints: Path | None = None
+    followers: int | None = None
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,9 @@ class _Searching:
             asha = space.search.scheduler == "asha"
             cutoffs = adaptive.cutoffs(job.epochs, earlier) if asha else {}
             own = self.out.absolute() / folders.CHECKPOINTS / f"{slot.number:04}"
-            yield Trial(slot.number, space.settings(values), slot.folds, cutoffs, checkpoints=own)
+            followers = len(self.search.epochs) - len(self.records) - len(self.issued)
+            settings = space.settings(values)
+            yield Trial(slot.number, settings, slot.folds, cutoffs, None, own, followers)
 
     def _step(self, trial: Trial, epochs: int) -> None:
         _, config = self.issued[trial.number]
