@@ -7,10 +7,11 @@ Training and inference include building the batch.
 import sys
 import time
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
-from measuring import apart, peak, table
+from measuring import apart, best_rate, peak, table
 from torch.nn import functional as F
 
 from gnnx.core.agnn.edges import edges_of
@@ -20,6 +21,7 @@ from gnnx.core.agnn.optimisers import CLIP
 from gnnx.core.agnn.run import FrameworkRun
 from gnnx.core.agnn.saved import build_network
 from gnnx.core.data import Frameworks
+from gnnx.core.kernels import products
 from gnnx.core.threads import side_by_side
 from gnnx.datasets.frameworks import named
 
@@ -60,6 +62,28 @@ def measure_variants(aggregator, data):
     """In fp32, in bf16, and in fp32 on two threads."""
     variants = {}, {"precision": "bf16"}, {"threads": 2}
     return [measure_gnnx(aggregator, data, **variant) for variant in variants]
+
+
+def measure_products(aggregator, data):
+    """The seconds that a batch's dense products would take at this core's best fp32 rate."""
+    run = paper_run(aggregator)
+    learner = Learner(build_network(run, ()), run)
+
+    def seconds(work):
+        with (
+            patch.object(products, "product", wraps=products.product) as plain,
+            patch.object(products, "add_transposed_product", wraps=transposed_product) as back,
+        ):
+            for batch in data:
+                work(batch)
+        factors = (call.args[:2] for call in (*plain.call_args_list, *back.call_args_list))
+        return sum(a.size * b.shape[1] for a, b in factors) / len(data) / rate
+
+    rate, transposed_product = best_rate(), products.add_transposed_product
+    return (
+        seconds(lambda batch: learner.step(batch, run.steps, run.lr)),
+        seconds(lambda batch: infer(learner.network, batch, run.steps)),
+    )
 
 
 def measure_pyg(aggregator, data, compiled=False):
@@ -125,6 +149,7 @@ def aggregators(names=AGGREGATORS, compiled=False):
         eager = apart(measure_pyg, name, data)
         theirs = apart(measure_pyg, name, data, compiled=True) if compiled else None
         fp32, bf16, threaded = apart(measure_variants, name, data)
+        floor = apart(measure_products, name, data)
         for i, work in enumerate(("training", "inference")):
             ratios = {"gnnx": eager[i] / fp32[i], "gnnx, bf16": eager[i] / bf16[i], "goal": GOAL}
             if theirs:
@@ -138,10 +163,12 @@ def aggregators(names=AGGREGATORS, compiled=False):
                 f"**{ratios['gnnx']:.1f}×**",
                 f"{ratios['gnnx, bf16']:.1f}×",
                 f"{eager[i] / threaded[i]:.1f}×",
+                f"{eager[i] / floor[i]:.1f}×",
                 "" if i else f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
             )
 
-    header = "Work", "PyG, ms", "compiled", "gnnx, ms", "gnnx", "bf16", "2 threads", "Peak MB"
+    speed_ups = "gnnx", "bf16", "2 threads", "Limit"
+    header = "Work", "PyG, ms", "compiled", "gnnx, ms", *speed_ups, "Peak MB"
     title = "The argumentation network, one batch"
     table(title, header, (row for name in names for row in rows(name)))
     return found

@@ -9,7 +9,7 @@ from contextlib import suppress
 from statistics import median
 
 import numpy as np
-from measuring import apart, peak, table
+from measuring import apart, best_rate, peak, table
 
 from gnnx.core.arrays import spans
 from gnnx.core.cpan.folds import draw_folds
@@ -83,16 +83,17 @@ def colours_in(level, graphs):
     return len(np.unique(level.colours[spans(level.graph_offsets, graphs)]))
 
 
-def products(dataset):
-    """The seconds that an epoch's MLP products would take at this core's best fp32 rate."""
+def products(dataset, sized=False):
+    """The seconds that an epoch's MLP products would take at this core's best fp32 rate.
+
+    sized: With the finer colours of an aggregator that reads its neighbours' sizes.
+    """
     from gnnx.core.cpan.colours import colour
     from gnnx.core.cpan.features import encoding_of
-    from gnnx.core.kernels.products import product
-    from gnnx.core.kernels.rows import zeros
 
     graphs, run = dataset.data, GraphRun(dataset="", **dataset.defaults)
     encoding = encoding_of(graphs, run.features)
-    levels = colour(graphs, encoding, run.layers, compress=True, sized=False).levels
+    levels = colour(graphs, encoding, run.layers, compress=True, sized=sized).levels
     split, work = draw_folds(run, graphs.targets, None)[0].split, 0
     for part, passes in (split.train, 3), (split.validation, 1), (split.test, 1):
         order = np.random.default_rng(0).permutation(part)
@@ -101,12 +102,7 @@ def products(dataset):
             # From the second layer on, the first Linear runs on the rows of the depth before.
             square = sum(rows[1:]) + sum(rows[1:-1])
             work += passes * run.hidden * (rows[1] * encoding.width + square * run.hidden)
-    a, b, times = zeros(600, 128), zeros(128, 128), []
-    for _ in range(100):
-        started = time.perf_counter()
-        product(a, b, b[0], 0.0)
-        times.append(time.perf_counter() - started)
-    return work * min(times) / (600 * 128 * 128)
+    return work / best_rate()
 
 
 def datasets(names, compiled, device):
@@ -141,19 +137,20 @@ def datasets(names, compiled, device):
 
 
 def measure_variants(name, device):
+    """Each variant's speed-up and then, on a CPU, the limit for the last, which is conv."""
     dataset = load_dataset(name)
-    data = pyg_data(dataset)
-    return [
-        time_pyg(dataset, data, variant, 0.5, device=device)
-        / time_gnnx(dataset, variant, 1.5, device)
-        for variant in VARIANTS
-    ]
+    data, ratios = pyg_data(dataset), []
+    for variant in VARIANTS:
+        eager = time_pyg(dataset, data, variant, 0.5, device=device)
+        ratios.append(eager / time_gnnx(dataset, variant, 1.5, device))
+    return [*ratios, eager / products(dataset, sized=True)] if device == "cpu" else ratios
 
 
 def variants(names, device):
     columns = [apart(measure_variants, name, device) for name in names]
+    labels = [*(", ".join(variant.values()) for variant in VARIANTS), "Limit for conv"]
     rows = (
-        (", ".join(variant.values()), *(f"{ratio:.1f}×" for ratio in ratios))
-        for variant, *ratios in zip(VARIANTS, *columns, strict=True)
+        (label, *(f"{ratio:.1f}×" for ratio in ratios))
+        for label, *ratios in zip(labels, *columns, strict=False)
     )
     table("Every aggregator in CPAN, against eager PyG", ("Aggregator", *names), rows)

@@ -1,7 +1,8 @@
-"""What the benchmarks share: fresh processes, peak memory, and Markdown tables."""
+"""What the benchmarks share: fresh processes, peak memory, the core's rate, and Markdown tables."""
 
 import multiprocessing
 import re
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -9,6 +10,16 @@ from pathlib import Path
 def peak():
     """This process's peak memory in MB. Unlike `ru_maxrss` it leaves out the parent's (Linux)."""
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def best_rate():
+    """Multiplications a second in a dense fp32 product that fits the cache."""
+    from gnnx.core.kernels.products import product
+    from gnnx.core.kernels.rows import zeros
+
+    a, b = zeros(600, 128), zeros(128, 128)
+    seconds = min(timeit.repeat(lambda: product(a, b, b[0], 0.0), number=1, repeat=2000))
+    return a.size * len(b) / seconds
 
 
 def apart(measure, *arguments, **options):
