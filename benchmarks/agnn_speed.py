@@ -6,13 +6,15 @@ Training and inference include building the batch.
 
 import sys
 import time
-from typing import NamedTuple
+from functools import partial
+from itertools import count
 from unittest.mock import patch
 
 import numpy as np
 import torch
-from measuring import apart, best_rate, peak, table
+from measuring import apart, peak, table
 from torch.nn import functional as F
+from turns import MULTIPLICATIONS, bare_products, in_turns
 
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.inference import infer
@@ -26,16 +28,9 @@ from gnnx.core.threads import side_by_side
 from gnnx.datasets.frameworks import named
 
 AGGREGATORS = ("sum", "mean", "max", "attention", "conv")
+VARIANTS = {}, {"precision": "bf16"}, {"threads": 2}
 BATCHES = 2
 GOAL = 5
-
-
-class Measure(NamedTuple):
-    """Seconds for one batch, and the whole process's peak in MB."""
-
-    training: float
-    inference: float
-    peak: float
 
 
 def paper_run(aggregator, **settings):
@@ -48,45 +43,42 @@ def batches():
     return [data.select(batch) for batch in chosen]
 
 
-def measure_gnnx(aggregator, data, precision="fp32", threads=1):
+def repeat(work, items, tick):
+    """A unit of work is all the items."""
+    for unit in count():
+        for item in items:
+            work(item)
+        tick(unit > 0)
+
+
+def gnnx_work(aggregator, training, precision="fp32", threads=1):
     run = paper_run(aggregator, precision=precision)
     learner = Learner(build_network(run, ()), run)
+    if training:
+        return lambda batch: learner.step(batch, run.steps, run.lr)
     options = {"bf16": precision == "bf16", "threads": threads}
-    with side_by_side(threads):
-        training = timed(lambda batch: learner.step(batch, run.steps, run.lr), data, 3)
-    inference = timed(lambda batch: infer(learner.network, batch, run.steps, **options), data, 3)
-    return Measure(training, inference, peak())
+    return lambda batch: infer(learner.network, batch, run.steps, **options)
 
 
-def measure_variants(aggregator, data):
-    """In fp32, in bf16, and in fp32 on two threads."""
-    variants = {}, {"precision": "bf16"}, {"threads": 2}
-    return [measure_gnnx(aggregator, data, **variant) for variant in variants]
+def gnnx_side(aggregator, data, training, tick, precision="fp32", threads=1):
+    with side_by_side(threads if training else 1):
+        repeat(gnnx_work(aggregator, training, precision, threads), data, tick)
 
 
-def measure_products(aggregator, data):
-    """The seconds that a batch's dense products would take at this core's best fp32 rate."""
-    run = paper_run(aggregator)
-    learner = Learner(build_network(run, ()), run)
-
-    def seconds(work):
-        with (
-            patch.object(products, "product", wraps=products.product) as plain,
-            patch.object(products, "add_transposed_product", wraps=transposed_product) as back,
-        ):
-            for batch in data:
-                work(batch)
-        factors = (call.args[:2] for call in (*plain.call_args_list, *back.call_args_list))
-        return sum(a.size * b.shape[1] for a, b in factors) / len(data) / rate
-
-    rate, transposed_product = best_rate(), products.add_transposed_product
-    return (
-        seconds(lambda batch: learner.step(batch, run.steps, run.lr)),
-        seconds(lambda batch: infer(learner.network, batch, run.steps)),
-    )
+def measure_products(aggregator, data, training):
+    """The multiplications of gnnx's dense products, in units of `bare_products`."""
+    work, transposed_product = gnnx_work(aggregator, training), products.add_transposed_product
+    with (
+        patch.object(products, "product", wraps=products.product) as plain,
+        patch.object(products, "add_transposed_product", wraps=transposed_product) as back,
+    ):
+        for batch in data:
+            work(batch)
+    factors = (call.args[:2] for call in (*plain.call_args_list, *back.call_args_list))
+    return sum(a.size * b.shape[1] for a, b in factors) / MULTIPLICATIONS
 
 
-def measure_pyg(aggregator, data, compiled=False):
+def pyg_side(aggregator, data, training, tick, compiled=False):
     from agnn_pyg import PygNetwork, to_data
     from torch_geometric.data import Batch
 
@@ -110,11 +102,12 @@ def measure_pyg(aggregator, data, compiled=False):
         optimiser.step()
         optimiser.zero_grad()
 
-    training = timed(step, lists, 1)
-    model.eval()
-    with torch.inference_mode():
-        inference = timed(lambda x: model(Batch.from_data_list(x), run.steps), lists, 1)
-    return Measure(training, inference, peak())
+    def predict(graphs):
+        with torch.inference_mode():
+            model(Batch.from_data_list(graphs), run.steps)
+
+    model.train(training)
+    repeat(step if training else predict, lists, tick)
 
 
 def measure_large(aggregator, arguments, attacks, steps):
@@ -129,48 +122,38 @@ def measure_large(aggregator, arguments, attacks, steps):
     return time.perf_counter() - started, peak()
 
 
-def timed(work, items, repeats):
-    """The mean over the items of the best of a few times, after one call to warm up."""
-
-    def once(item):
-        started = time.perf_counter()
-        work(item)
-        return time.perf_counter() - started
-
-    work(items[0])
-    return float(np.mean([min(once(item) for _ in range(repeats)) for item in items]))
-
-
 def aggregators(names=AGGREGATORS, compiled=False):
     """Print the table, and return its speed-ups."""
     data, found = batches(), {}
 
-    def rows(name):
-        eager = apart(measure_pyg, name, data)
-        theirs = apart(measure_pyg, name, data, compiled=True) if compiled else None
-        fp32, bf16, threaded = apart(measure_variants, name, data)
-        floor = apart(measure_products, name, data)
-        for i, work in enumerate(("training", "inference")):
-            ratios = {"gnnx": eager[i] / fp32[i], "gnnx, bf16": eager[i] / bf16[i], "goal": GOAL}
-            if theirs:
-                ratios["torch.compile"] = eager[i] / theirs[i]
-            found[f"{name}, {work}"] = ratios
-            yield (
-                f"{name}, {work}",
-                f"{eager[i] * 1e3:,.0f}",
-                f"{ratios['torch.compile']:.1f}×" if theirs else "–",
-                f"{fp32[i] * 1e3:,.0f}",
-                f"**{ratios['gnnx']:.1f}×**",
-                f"{ratios['gnnx, bf16']:.1f}×",
-                f"{eager[i] / threaded[i]:.1f}×",
-                f"{eager[i] / floor[i]:.1f}×",
-                "" if i else f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
-            )
+    def row(name, work):
+        given = name, data, work == "training"
+        theirs = [partial(pyg_side, *given, compiled=on) for on in sorted({False, compiled})]
+        ours = [partial(gnnx_side, *given, **variant) for variant in VARIANTS]
+        eager, *other, fp32, bf16, threaded, bare = in_turns(theirs, [*ours, bare_products], 20)
+        found[f"{name}, {work}"] = ratios = {
+            "gnnx": eager.seconds / fp32.seconds,
+            "gnnx, bf16": eager.seconds / bf16.seconds,
+            "goal": GOAL,
+        }
+        if compiled:
+            ratios["torch.compile"] = eager.seconds / other[0].seconds
+        return (
+            f"{name}, {work}",
+            f"{eager.seconds / BATCHES * 1e3:,.0f}",
+            f"{ratios['torch.compile']:.1f}×" if compiled else "–",
+            f"{fp32.seconds / BATCHES * 1e3:,.0f}",
+            f"**{ratios['gnnx']:.1f}×**",
+            f"{ratios['gnnx, bf16']:.1f}×",
+            f"{eager.seconds / threaded.seconds:.1f}×",
+            f"{eager.seconds / bare.seconds / apart(measure_products, *given):.1f}×",
+            f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
+        )
 
     speed_ups = "gnnx", "bf16", "2 threads", "Limit"
     header = "Work", "PyG, ms", "compiled", "gnnx, ms", *speed_ups, "Peak MB"
     title = "The argumentation network, one batch"
-    table(title, header, (row for name in names for row in rows(name)))
+    table(title, header, (row(name, work) for name in names for work in ("training", "inference")))
     return found
 
 

@@ -1,15 +1,14 @@
 """CPAN against PyG: the time of one fold's epoch, on one thread.
 
 An epoch builds the batches, trains on the fold's training part and scores its validation and test
-parts. Both sides take the dataset's defaults. The figure is the median epoch after the first.
+parts. Both sides take the dataset's defaults. The figure is the mean epoch after the first.
 """
 
-import time
-from contextlib import suppress
-from statistics import median
+from functools import cache, partial
 
 import numpy as np
-from measuring import apart, best_rate, peak, table
+from measuring import apart, table
+from turns import MULTIPLICATIONS, bare_products, in_turns
 
 from gnnx.core.arrays import spans
 from gnnx.core.cpan.folds import draw_folds
@@ -26,72 +25,55 @@ VARIANTS = [
 ]
 
 
-class Epochs:
-    """Called after each epoch. It raises `StopIteration` when it has timed enough of them."""
-
-    def __init__(self, seconds):
-        self.seconds, self.ends = seconds, []
-
-    def __call__(self, _):
-        self.ends.append(time.perf_counter())
-        if len(self.ends) > 1 and self.ends[-1] - self.ends[0] > self.seconds:
-            raise StopIteration
-
-    def median(self):
-        return median(np.diff(self.ends))
-
-
-def time_gnnx(dataset, settings, seconds, device="cpu"):
+def gnnx_side(name, settings, tick):
+    """A GPU trains all the folds at once, and its unit is an epoch of each."""
     from gnnx.core.jobs import plan
 
-    job, clock = plan({**settings, "threads": 1, "device": device}, dataset), Epochs(seconds)
-    folds = job.folds if device == "cuda" else job.folds[:1]  # a GPU trains all ten at once
-    with suppress(StopIteration):
-        job.train(folds, lambda row: row.fold or clock(row))
-    return clock.median() / len(folds)
+    job = plan({**settings, "threads": 1}, loaded(name))
+    folds = job.folds if settings["device"] == "cuda" else job.folds[:1]
+    while True:  # the last epoch also scores the training part
+        job.train(folds, lambda row: row.fold or tick(1 < row.epoch < job.epochs))
 
 
-def time_pyg(dataset, data, settings, seconds, **options):
+def pyg_side(name, settings, tick, compiled=False):
     from cpan_pyg import train_fold
 
-    run, clock = GraphRun(dataset="", **{**dataset.defaults, **settings}), Epochs(seconds)
-    split = draw_folds(run, dataset.data.targets, None)[0].split
-    with suppress(StopIteration):
-        for scores in train_fold(run, data, len(dataset.data.classes), split, **options):
-            clock(scores)
-    return clock.median()
+    dataset, options = loaded(name), {"device": settings["device"], "compiled": compiled}
+    run, graphs = GraphRun(dataset="", **{**dataset.defaults, **settings}), dataset.data
+    split = draw_folds(run, graphs.targets, None)[0].split
+    while True:
+        epochs = train_fold(run, pyg_data(name), len(graphs.classes), split, **options)
+        for epoch, _ in enumerate(epochs):
+            tick(epoch > 0)
 
 
-def pyg_data(dataset):
+loaded = cache(load_dataset)
+
+
+@cache
+def pyg_data(name):
     from cpan_pyg import as_data
 
-    return as_data(dataset.data, dataset.defaults["features"])
+    return as_data(loaded(name).data, loaded(name).defaults["features"])
 
 
-def measure_pyg(name, **options):
-    dataset = load_dataset(name)
-    return time_pyg(dataset, pyg_data(dataset), {}, 3, **options), peak()
-
-
-def measure_gnnx(name, device):
-    dataset = load_dataset(name)
-    fp32, memory = time_gnnx(dataset, {}, 3, device), peak()
-    return fp32, time_gnnx(dataset, {"precision": "bf16"}, 2, device), memory, products(dataset)
+def folds_at_once(name, device):
+    return GraphRun(dataset="", **loaded(name).defaults).folds if device == "cuda" else 1
 
 
 def colours_in(level, graphs):
     return len(np.unique(level.colours[spans(level.graph_offsets, graphs)]))
 
 
-def products(dataset, sized=False):
-    """The seconds that an epoch's MLP products would take at this core's best fp32 rate.
+def products(name, sized=False):
+    """The multiplications of an epoch's MLPs, in units of `bare_products`.
 
     sized: With the finer colours of an aggregator that reads its neighbours' sizes.
     """
     from gnnx.core.cpan.colours import colour
     from gnnx.core.cpan.features import encoding_of
 
-    graphs, run = dataset.data, GraphRun(dataset="", **dataset.defaults)
+    graphs, run = loaded(name).data, GraphRun(dataset="", **loaded(name).defaults)
     encoding = encoding_of(graphs, run.features)
     levels = colour(graphs, encoding, run.layers, compress=True, sized=sized).levels
     split, work = draw_folds(run, graphs.targets, None)[0].split, 0
@@ -102,7 +84,7 @@ def products(dataset, sized=False):
             # From the second layer on, the first Linear runs on the rows of the depth before.
             square = sum(rows[1:]) + sum(rows[1:-1])
             work += passes * run.hidden * (rows[1] * encoding.width + square * run.hidden)
-    return work / best_rate()
+    return work / MULTIPLICATIONS
 
 
 def datasets(names, compiled, device):
@@ -110,25 +92,30 @@ def datasets(names, compiled, device):
     found = {}
 
     def row(name):
-        eager, their_peak = apart(measure_pyg, name, device=device)
-        fp32, bf16, our_peak, floor = apart(measure_gnnx, name, device)
-        found[name] = {
-            "gnnx": eager / fp32,
-            "gnnx, bf16": eager / bf16,
+        settings = {"device": device}
+        theirs = [
+            partial(pyg_side, name, settings, compiled=on) for on in sorted({False, compiled})
+        ]
+        ours = [partial(gnnx_side, name, settings | {"precision": p}) for p in ("fp32", "bf16")]
+        eager, *other, fp32, bf16, bare = in_turns(theirs, [*ours, bare_products], 15)
+        folds = folds_at_once(name, device)
+        found[name] = ratios = {
+            "gnnx": eager.seconds * folds / fp32.seconds,
+            "gnnx, bf16": eager.seconds * folds / bf16.seconds,
             "goal": GOALS.get(name, 10),
         }
         if compiled:
-            seconds, _ = apart(measure_pyg, name, device=device, compiled=True)
-            found[name]["torch.compile"] = eager / seconds
+            ratios["torch.compile"] = eager.seconds / other[0].seconds
+        limit = eager.seconds / bare.seconds / products(name)
         return (
             name,
-            f"{eager * 1e3:,.0f}",
-            f"{found[name]['torch.compile']:.1f}×" if compiled else "–",
-            f"{fp32 * 1e3:,.1f}",
-            f"**{eager / fp32:.1f}×**",
-            f"{eager / bf16:.1f}×",
-            f"{eager / floor:.0f}×" if device == "cpu" else "–",
-            f"{their_peak:,.0f} / {our_peak:,.0f}",
+            f"{eager.seconds * 1e3:,.0f}",
+            f"{ratios['torch.compile']:.1f}×" if compiled else "–",
+            f"{fp32.seconds / folds * 1e3:,.1f}",
+            f"**{ratios['gnnx']:.1f}×**",
+            f"{ratios['gnnx, bf16']:.1f}×",
+            f"{limit:.0f}×" if device == "cpu" else "–",
+            f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
         )
 
     header = "Dataset", "PyG, ms", "compiled", "gnnx, ms", "gnnx", "bf16", "Limit", "Peak MB"
@@ -138,12 +125,16 @@ def datasets(names, compiled, device):
 
 def measure_variants(name, device):
     """Each variant's speed-up and then, on a CPU, the limit for the last, which is conv."""
-    dataset = load_dataset(name)
-    data, ratios = pyg_data(dataset), []
+    pyg_data(name)  # once, for all the processes that are forked
+    ratios, folds = [], folds_at_once(name, device)
     for variant in VARIANTS:
-        eager = time_pyg(dataset, data, variant, 0.5, device=device)
-        ratios.append(eager / time_gnnx(dataset, variant, 1.5, device))
-    return [*ratios, eager / products(dataset, sized=True)] if device == "cpu" else ratios
+        theirs, ours = (
+            partial(s, name, variant | {"device": device}) for s in (pyg_side, gnnx_side)
+        )
+        last = [bare_products] if variant is VARIANTS[-1] and device == "cpu" else []
+        eager, fp32, *bare = in_turns([theirs], [ours, *last], 4, "fork")
+        ratios.append(eager.seconds * folds / fp32.seconds)
+    return ratios + [eager.seconds / each.seconds / products(name, sized=True) for each in bare]
 
 
 def variants(names, device):
