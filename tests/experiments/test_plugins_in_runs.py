@@ -116,13 +116,16 @@ def test_a_run_does_not_resume_with_an_edited_installed_plugin(
         command(run, out="out", progress=False, resume=True)
 
 
-def test_a_run_that_stored_no_digest_of_its_plugin_resumes(trees, editable):
+def test_a_run_that_stored_no_digest_resumes_and_has_one_from_then_on(inline, trees, editable):
     run = {"dataset": trees, "aggregator": "theirs"}
     first = train(run, out="out", progress=False)
     manifest = json.loads(Path("out/run.json").read_text())
     del manifest["identity"]["the code of the aggregator theirs"]
     Path("out/run.json").write_text(json.dumps(manifest))
     assert train(run, out="out", progress=False, resume=True).epochs.equals(first.epochs)
+    editable[1].write_text(SOURCE.replace("sum", "max"))
+    with pytest.raises(InputError, match="the code of the aggregator theirs was"):
+        train(run, out="out", progress=False, resume=True)
 
 
 def test_the_suites_identity_holds_the_code_of_each_installed_row(editable, tmp_path):

@@ -116,4 +116,6 @@ def _resumed(out: Path, command: str, now: Mapping[str, Any]) -> str:
     if changes:
         rest = [f"and {len(changes) - MOST_CHANGES} more"] * (len(changes) > MOST_CHANGES)
         raise InputError(f"Cannot resume {out}: {'; '.join(changes[:MOST_CHANGES] + rest)}.")
+    if any(key.startswith(CODE) for key in now.keys() - before.keys()):
+        write_json(out / MANIFEST, manifest | {"identity": now})
     return identifier

@@ -23,6 +23,8 @@ INTERFACE = 1
 
 PYG = "pyg:"
 
+_LIBRARIES = {"gnnx", "torch", "torch_geometric", *sys.stdlib_module_names}
+
 
 class Installed(NamedTuple):
     """One entry point, with the reason why it cannot be used, if there is one.
@@ -82,12 +84,12 @@ def load(kind: Kind, name: str) -> Any:
 
 
 def code_digest(kind: Kind, name: object) -> str | None:
-    """Of the files that define an installed plugin's class and its bases, gnnx's own aside."""
+    """Of the files that define an installed plugin's class and its bases, libraries aside."""
     if name not in names(kind):
         return None
     plugin: Any = load(kind, str(name))
     modules = dict.fromkeys(each.__module__ for each in plugin.__mro__)
-    foreign = [each for each in modules if not each.startswith(("gnnx.", "torch."))]
+    foreign = [each for each in modules if each.partition(".")[0] not in _LIBRARIES]
     files = (Path(getattr(sys.modules.get(each), "__file__", None) or "") for each in foreign)
     code = b"".join(path.read_bytes() for path in files if path.is_file())
     return sha256(code).hexdigest()[:16] if code else None
