@@ -140,7 +140,8 @@ def test_a_search_survives_a_dead_machine_kill_9_ctrl_c_and_a_silent_mlflow(
     start, gate, until, checkpointed
 ):
     gates = [gate(worker) for worker in WORKERS]
-    command = [*tune_command("held", lr={"grid": [0.01, 0.02]}), "--resume"]
+    undivided = {"epochs": 6, "max_folds": 1}
+    command = [*tune_command("held", lr={"grid": [0.01, 0.02]}, **undivided), "--resume"]
     checkpoints = Path("out/checkpoints")
 
     def reach(process, begun, saved):
@@ -185,7 +186,7 @@ def test_a_search_survives_a_dead_machine_kill_9_ctrl_c_and_a_silent_mlflow(
     assert sum(len(each.begun) for each in gates) == 2 * 6 + 3  # each blow cost the epoch under way
     rows = pl.read_parquet("out/epochs.parquet")
     for trial, lr in enumerate([0.01, 0.02]):
-        alone = train(aggregator="held", lr=lr, progress=False, **SMALL).epochs
+        alone = train(aggregator="held", lr=lr, progress=False, **SMALL | undivided).epochs
         assert rows.filter(trial=trial).drop("trial").equals(alone.drop("trial"))
 
     _, errors = finish(start(*printed))

@@ -128,7 +128,7 @@ def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, sta
     assert process.returncode == 1, errors
     expected = r" *\d/4  #\d|4 trials|Trial #\d runs again|The results are saved|No worker is free"
     assert all(re.match(expected, line) for line in errors.splitlines()), errors
-    assert errors.count("#0 runs again") == 2
+    assert errors.count("#0 runs again") in (2, 4, 6)  # twice for each part, of one to three
     assert errors.count("#3 runs again. The worker ran out of memory.") == 1
 
     result = json.loads(output)
