@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 import psutil
 import pytest
+from loky import cpu_count
 
 from gnnx.experiments import train
 from gnnx.experiments.ray_session import interrupt_deferred
@@ -123,12 +124,13 @@ main()
 
 def test_failed_trials_leave_the_others_to_finish_and_reach_mlflow(tmp_path, start):
     command = tune_command(tmp_path, "dies", "sum", "raises", "mean")
+    command.append(f"--set=search.cpus={min(2, cpu_count())}")  # more would divide trial 0
     process = start(sys.executable, "-c", SHORT_OF_MEMORY_ONCE, *command, "--json")
     output, errors = process.communicate(timeout=600)
     assert process.returncode == 1, errors
     expected = r" *\d/4  #\d|4 trials|Trial #\d runs again|The results are saved|No worker is free"
     assert all(re.match(expected, line) for line in errors.splitlines()), errors
-    assert errors.count("#0 runs again") in (2, 4, 6)  # twice for each part, of one to three
+    assert errors.count("#0 runs again") == 2
     assert errors.count("#3 runs again. The worker ran out of memory.") == 1
 
     result = json.loads(output)
