@@ -39,10 +39,13 @@ class Retraining:
     def runs(self) -> list[FrameworkRun]:
         return [job.run for job in self.jobs if isinstance(job.run, FrameworkRun)]
 
+    @property
+    def plugins(self) -> set[Named]:
+        return {(kind, getattr(run, kind)) for run in self.runs for kind in VARIANT}
+
     def identity(self) -> dict[str, Any]:
-        rivals: list[Named] = [("aggregator", job.run.aggregator) for job in self.jobs]
         return {
-            **identity_of(config_of(self.jobs[0]), self.dataset, rivals),
+            **identity_of(config_of(self.jobs[0]), self.dataset, self.plugins),
             **source_hashes([trial.settings for trial in self.trials]),
             "trials": [self.name_of(trial) for trial in self.trials],
             "options": {job.run.aggregator: job.run.options for job in self.jobs},
@@ -137,9 +140,8 @@ def retrain(
 
         display.say(f"Trials to run on {work.dataset.name}: {len(left)} of {len(work.trials)}")
         if left:
-            plugins = {(kind, getattr(run, kind)) for run in work.runs for kind in VARIANT}
             jobs = {job.run.aggregator: job for job in work.jobs}.values()
-            run_trials(left, work.dataset, work.placement, ended, stepped, jobs, plugins)
+            run_trials(left, work.dataset, work.placement, ended, stepped, jobs, work.plugins)
     return (
         [work.model_of(trial) for trial in work.trials if not errors[trial.number]],
         {work.name_of(trial): error for trial in work.trials if (error := errors[trial.number])},
