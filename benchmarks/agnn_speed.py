@@ -7,14 +7,13 @@ Training and inference include building the batch.
 import sys
 import time
 from functools import partial
-from itertools import count
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from measuring import apart, peak, table
 from torch.nn import functional as F
-from turns import MULTIPLICATIONS, bare_products, in_turns
+from turns import MULTIPLICATIONS, bare_products, in_turns, repeat
 
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.inference import infer
@@ -41,14 +40,6 @@ def batches():
     data = named.pbbg_train().data
     chosen = np.random.default_rng(0).choice(len(data), (BATCHES, 50), replace=False)
     return [data.select(batch) for batch in chosen]
-
-
-def repeat(work, items, tick):
-    """A unit of work is all the items."""
-    for unit in count():
-        for item in items:
-            work(item)
-        tick(unit > 0)
 
 
 def gnnx_work(aggregator, training, precision="fp32", threads=1):

@@ -33,7 +33,7 @@ class Timing(NamedTuple):
 
 
 def in_turns(theirs, ours, seconds, start="spawn"):
-    """Time all the sides for so many seconds in all, or until each has done a unit."""
+    """Time all the sides for so many seconds in all, and until each has done a unit."""
     context, lengths = multiprocessing.get_context(start), [THEIR_TURN] * len(theirs)
     lengths += [OUR_TURN] * len(ours)
     with ExitStack() as stack:
@@ -47,16 +47,21 @@ def in_turns(theirs, ours, seconds, start="spawn"):
         return [Timing(float(np.mean(side.units())), peak(side.process.pid)) for side in sides]
 
 
+def repeat(work, items, tick):
+    """Be a side whose unit of work is all the items."""
+    for unit in count():
+        for item in items:
+            work(item)
+        tick(unit > 0)
+
+
 def bare_products(tick):
     """A side that shows the core's rate, on dense fp32 products that fit the cache."""
     from gnnx.core.kernels.products import product
     from gnnx.core.kernels.rows import zeros
 
     a, b = zeros(600, 128), zeros(128, 128)
-    for unit in count():
-        for _ in range(MULTIPLICATIONS // a.size // len(b)):
-            product(a, b, b[0], 0.0)
-        tick(unit > 0)
+    repeat(lambda x: product(x, b, b[0], 0.0), [a] * (MULTIPLICATIONS // a.size // len(b)), tick)
 
 
 class _Side:
