@@ -15,6 +15,7 @@ from measuring import apart, peak, table
 from torch.nn import functional as F
 from turns import MULTIPLICATIONS, bare_products, in_turns, repeat
 
+from gnnx.core.agnn import factorised
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.learner import Learner
@@ -58,15 +59,29 @@ def gnnx_side(aggregator, data, training, tick, precision="fp32", threads=1):
 
 def measure_products(aggregator, data, training):
     """The multiplications of gnnx's dense products, in units of `bare_products`."""
-    work, transposed_product = gnnx_work(aggregator, training), products.add_transposed_product
+    work = gnnx_work(aggregator, training)
     with (
         patch.object(products, "product", wraps=products.product) as plain,
-        patch.object(products, "add_transposed_product", wraps=transposed_product) as back,
+        patch.object(products, "sparse_product", wraps=products.sparse_product) as sparse,
+        patch.object(
+            products, "add_transposed_product", wraps=products.add_transposed_product
+        ) as back,
+        patch.object(factorised, "highest_messages", wraps=factorised.highest_messages) as highest,
     ):
         for batch in data:
             work(batch)
-    factors = (call.args[:2] for call in (*plain.call_args_list, *back.call_args_list))
-    return sum(a.size * b.shape[1] for a, b in factors) / MULTIPLICATIONS
+    count = sum(a.size * b.shape[1] for (a, b, *_), _ in plain.call_args_list)
+    # A weight's gradient comes with an input's of the same cost.
+    count += sum(2 * a.size * b.shape[1] for (a, b, _), _ in back.call_args_list)
+    count += sum(not_skipped(a) * b.shape[1] for (a, b, *_), _ in sparse.call_args_list)
+    for ((centre, source, kind), (_, sources, kinds), index, b, *_), _ in highest.call_args_list:
+        count += not_skipped(centre[index] + source[sources] + kind[kinds] > 0) * b.shape[1]
+    return count / MULTIPLICATIONS
+
+
+def not_skipped(a):
+    """The elements that a sparse product reads, six rows at a time."""
+    return 6 * np.logical_or.reduceat(a != 0, np.arange(0, len(a), 6)).sum()
 
 
 def pyg_side(aggregator, data, training, tick, compiled=False):

@@ -3,13 +3,14 @@ from copy import deepcopy
 import pytest
 import torch
 
+from gnnx.aggregators.classic import MultiHeadAttention
 from gnnx.core import registry
-from gnnx.core.agnn.edges import ATTACKED, ATTACKER, MUTUAL, SELF, edges_of
+from gnnx.core.agnn.edges import ATTACKED, ATTACKER, KINDS, MUTUAL, SELF, edges_of
 from gnnx.core.agnn.folding import terms_of
 from gnnx.core.agnn.layers import Layers
 from gnnx.core.errors import TrainingError
 from gnnx.core.kernels import bfloat16
-from gnnx.core.plugins import Aggregator
+from gnnx.core.plugins import Aggregator, Context
 
 CLASSIC = ["sum", "mean", "max", "attention", "conv"]
 
@@ -157,3 +158,10 @@ def test_unusual_plugins_equal_the_formula(network, random_frameworks, install, 
     model, edges = network("theirs", 24), edges_of(random_frameworks(8))
     with torch.no_grad():
         torch.testing.assert_close(model(edges, 3), deepcopy(model).double()(edges, 3).float())
+
+
+@pytest.mark.parametrize("heads", [2, 3, 6, 8, 12])
+def test_any_number_of_heads_equals_the_formula(network, random_frameworks, heads):
+    model = network("attention", 72)
+    model.aggregate = MultiHeadAttention(72, Context(KINDS, (1,), "gat"), heads=heads)
+    assert_equals_the_formula(model, edges_of(random_frameworks(8)))

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -13,6 +14,9 @@ from gnnx.core.neighbourhoods import Edges, Neighbourhoods
 from gnnx.core.primitives import Adjacency, Primitive
 
 NO_SHARE = torch.from_numpy(primitives.NOTHING)
+
+_ADJACENCIES = WeakKeyDictionary[Edges, Adjacency]()
+"""A recurrent network meets the same edges at every step."""
 
 
 def neighbourhoods(edges: Edges, states: Tensor) -> Neighbourhoods:
@@ -26,11 +30,9 @@ class FusedScores(Neighbourhoods):
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        edges = self.edges
-        centre = torch.arange(edges.nodes) if edges.centre is None else edges.centre
-        offsets, parts = edges.offsets.long().numpy(), (edges.source, edges.index, centre)
-        source, index, centres = (part.int().contiguous().numpy() for part in parts)
-        return Adjacency(offsets, source, np.ones(len(source), np.float32), index, centres)
+        if self.edges not in _ADJACENCIES:
+            _ADJACENCIES[self.edges] = _adjacency_of(self.edges)
+        return _ADJACENCIES[self.edges]
 
     def pair_dot(self, a: Tensor, b: Tensor) -> Tensor:
         return self._apply(primitives.pair_dot, (a, b), self.adjacency, self.neighbours)
@@ -65,6 +67,13 @@ class FusedNeighbourhoods(FusedScores):
 
     def _fixed(self, weights: Tensor) -> Any:
         return weights.float().contiguous().numpy()
+
+
+def _adjacency_of(edges: Edges) -> Adjacency:
+    centre = torch.arange(edges.nodes) if edges.centre is None else edges.centre
+    offsets, parts = edges.offsets.long().numpy(), (edges.source, edges.index, centre)
+    source, index, centres = (part.int().contiguous().numpy() for part in parts)
+    return Adjacency(offsets, source, np.ones(len(source), np.float32), index, centres)
 
 
 class _Node(torch.autograd.Function):

@@ -7,6 +7,7 @@ to one buffer for each weight, and autograd is handed the buffers when the last 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from torch.autograd.function import once_differentiable
 from gnnx.core.agnn.kernels import rows
 from gnnx.core.arrays import Floats
 from gnnx.core.kernels import bfloat16, products
+from gnnx.core.kernels.simd import matrix
+from gnnx.core.primitives import NOTHING
 
 Backward = Callable[[Floats], Sequence[Floats | None]]
 """From the gradient of an operation's result to those of its inputs."""
@@ -36,17 +39,30 @@ class Dense:
     to_weight: Floats
     to_bias: Floats
 
-    def __call__(self, x: Floats, *, biased: bool = True, floor: float = -np.inf) -> Floats:
-        bias = self.bias if biased else self._zeros[: len(self.bias)]
-        return self._product(x, self._forward, bias, floor)
+    def __call__(self, x: Floats, floor: float = -np.inf) -> Floats:
+        out: Floats = self._kernels.product(x, self.factor, self.bias, floor)
+        return out
 
-    def backward(self, x: Floats, gradient: Floats, bias_scales: Floats | None = _ONES) -> Floats:
+    def after_relu(self, x: Floats, bias: Floats | None = None) -> Floats:
+        """For an x with many zeros, and with the given bias alone."""
+        bias = self._zeros if bias is None else bias
+        out: Floats = self._kernels.sparse_product(x, self.factor, bias, -np.inf)
+        return out
+
+    def backward(
+        self,
+        x: Floats,
+        gradient: Floats,
+        bias_scales: Floats | None = _ONES,
+        out: Floats | None = None,
+    ) -> Floats:
         """Return the gradient of x. bias_scales: Each row's multiple of the bias, if it had one."""
-        (bfloat16 if self.bf16 else products).add_transposed_product(gradient, x, self.to_weight)
+        self._kernels.add_transposed_product(gradient, x, self.to_weight)
         if bias_scales is not None:
             rows.add_scaled_rows(bias_scales, gradient, self.to_bias)
-        zeros = self._zeros[: x.shape[1]]
-        return self._product(gradient, self._backward, zeros, -np.inf)
+        out = matrix(*x.shape) if out is None else out
+        self._kernels.write_product(gradient, self._backward, NOTHING, -np.inf, out, None, None)
+        return out
 
     def operation(self, x: Floats) -> tuple[Floats, Backward]:
         return self(x), lambda gradient: (self.backward(x, gradient),)
@@ -64,15 +80,16 @@ class Dense:
         return {}
 
     @cached_property
-    def _product(self) -> Callable[[Floats, Floats, Floats, float], Floats]:
-        return bfloat16.product if self.bf16 else products.product
+    def _kernels(self) -> ModuleType:
+        return bfloat16 if self.bf16 else products
 
     @cached_property
     def _zeros(self) -> Floats:
-        return np.zeros(max(self.weight.shape), np.float32)
+        return np.zeros_like(self.bias)
 
     @cached_property
-    def _forward(self) -> Floats:
+    def factor(self) -> Floats:
+        """The weight, as the forward product takes it."""
         return self._prepared(self.weight.T)
 
     @cached_property

@@ -15,6 +15,7 @@ from torch import Tensor
 from gnnx.core.agnn.dense import Backward, Dense, Pass
 from gnnx.core.agnn.kernels import hidden, rows
 from gnnx.core.agnn.kernels.hidden import EdgeArrays
+from gnnx.core.agnn.kernels.highest import highest_messages, winner_gradients
 from gnnx.core.agnn.layers import MessageNeighbourhoods
 from gnnx.core.arrays import Floats
 from gnnx.core.fused import FusedScores
@@ -22,7 +23,6 @@ from gnnx.core.kernels import products
 from gnnx.core.kernels.simd import matrix
 from gnnx.core.primitives import NOTHING
 
-_FLOATS_IN_CACHE = 2**16
 _MOST_HEADS = 16
 """Each head sums a whole hidden layer for each node. Beyond these, the messages are smaller."""
 
@@ -70,8 +70,8 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
         parts, (states, u, v), edges, output = inputs[:3], inputs[3:], self.arrays, self.output
         u_rows, v_rows = products.transposed(u), products.transposed(v)
         vectors = products.product(v_rows, output.weight, NOTHING, -np.inf)[:, None]
-        shifts = np.stack([rows.row_dots(states, row) for row in u_rows])
-        shifts += rows.row_dots(v_rows, output.bias)[:, None]
+        shifts = rows.row_dots(states, u_rows)
+        shifts += rows.row_dots(output.bias[None], v_rows)
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
             to_parts, to_u = hidden.zeros_like(parts), np.zeros_like(u_rows)
@@ -80,8 +80,7 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
             to_vectors, totals = sums[:, 0], to_shifts.sum(1)
             products.add_product(v, to_vectors, output.to_weight)
             rows.add_scaled_rows(totals, v_rows, output.to_bias)
-            to_v = np.outer(output.bias, totals)
-            to_v += np.stack([rows.row_dots(output.weight, row) for row in to_vectors], 1)
+            to_v = rows.row_dots(to_vectors, output.weight) + output.bias[:, None] * totals
             products.add_product(to_shifts, states, to_u)
             to_states = products.product(products.transposed(to_shifts), u_rows, NOTHING, -np.inf)
             return *to_parts, to_states, to_u.T, to_v
@@ -90,18 +89,14 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
 
     def _highest(self, centre: Floats, source: Floats, kind: Floats) -> tuple[Floats, Backward]:
         parts, edges, output = (centre, source, kind), self.arrays, self.output
-        offsets, index = edges[0], self.edges.index.numpy()
-        highest, winners = matrix(*centre.shape), matrix(*centre.shape)
-        occupied = offsets[1:] > offsets[:-1]
-        highest[~occupied] = 0
-        run = max(_FLOATS_IN_CACHE // centre.shape[1], 64)
-        for first in range(0, len(index), run):
-            z = hidden.rows(parts, edges, index, first, min(first + run, len(index)))
-            hidden.keep_highest(output(z), offsets, index, first, highest, winners)
+        index, bf16 = self.edges.index.numpy(), output.bf16 or None
+        highest, winners = highest_messages(parts, edges, index, output.factor, output.bias, bf16)
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
-            rows.add_scaled_rows(occupied.astype(np.float32), gradient, output.to_bias)
-            return hidden.winner_gradients(
+            rows.add_scaled_rows(
+                (np.diff(edges[0]) > 0).astype(np.float32), gradient, output.to_bias
+            )
+            return winner_gradients(
                 parts, edges, winners, gradient, output.weight, output.to_weight
             )
 
@@ -123,22 +118,20 @@ class _WeightedSum:
         sums, totals = hidden.weighted_sums(parts, edges, weights, False)
         out, width = matrix(*centre.shape), len(heads[0].bias)
         for h, head in enumerate(heads):
-            rows.place_with_outer(head(sums[h], biased=False), totals[h], head.bias, out, h * width)
+            rows.place_with_outer(head.after_relu(sums[h]), totals[h], head.bias, out, h * width)
 
         def backward(gradient: Floats) -> tuple[Floats | None, ...]:
-            shares = [np.ascontiguousarray(gradient[:, h * width : (h + 1) * width]) for h in each]
-            to_sums = _stacked([heads[h].backward(sums[h], shares[h], totals[h]) for h in each])
-            to_weights = None
+            to_sums = matrix(len(heads) * len(centre), centre.shape[1]).reshape(sums.shape)
+            to_totals, to_weights = matrix(*totals.shape), None
+            for h, head in enumerate(heads):
+                share = np.ascontiguousarray(gradient[:, h * width : (h + 1) * width])
+                head.backward(sums[h], share, totals[h], to_sums[h])
+                if self.learned:
+                    to_totals[h] = rows.row_dots(share, head.bias[None])
             if self.learned:
-                to_totals = _stacked([rows.row_dots(shares[h], heads[h].bias) for h in each])
                 to_weights = hidden.dots(parts, edges, to_sums, to_totals)
             to_parts = hidden.zeros_like(parts)
             hidden.add_part_gradients(parts, edges, weights, to_sums, to_parts)
             return *to_parts, to_weights
 
-        each = range(len(heads))
         return out, backward
-
-
-def _stacked(arrays: list[Floats]) -> Floats:
-    return arrays[0][None] if len(arrays) == 1 else np.stack(arrays)

@@ -22,6 +22,7 @@ from gnnx.core.arrays import Floats, Ints
 from gnnx.core.kernels.simd import matrix
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
 from gnnx.core.plugins import Aggregator
+from gnnx.core.primitives import NOTHING
 
 
 class Term(NamedTuple):
@@ -47,27 +48,29 @@ def gate_inputs(
     terms: list[Term], folded: list[Dense], inputs: Dense, *parts: Floats
 ) -> tuple[Floats, Backward]:
     """The GRU's input layer on the aggregate, from the parts of the message's first layer."""
-    out, kept = matrix(len(parts[0]), len(inputs.bias)), []
-    out[:] = inputs.bias
-    for (edges, weights, occupied), dense in zip(terms, folded, strict=True):
-        sums, totals = hidden.weighted_sums(parts, edges, weights, False)
-        sums, totals = _rows(sums[0], occupied), totals[0, occupied]
-        rows.add_with_outer(dense(sums, biased=False), totals, dense.bias, out, occupied)
+    # The first sum takes every node, so that its product can start the total.
+    (sums,), (totals,) = hidden.weighted_sums(parts, terms[0].edges, terms[0].weights, False)
+    out, kept = folded[0].after_relu(sums, inputs.bias), [(sums, totals)]
+    rows.place_with_outer(out, totals, folded[0].bias, out, 0)
+    for (edges, weights, occupied), dense in zip(terms[1:], folded[1:], strict=True):
+        (sums,), (totals,) = hidden.weighted_sums(parts, edges, weights, False)
+        sums, totals = sums.take(occupied, 0), totals[occupied]
+        rows.add_with_outer(dense.after_relu(sums), totals, dense.bias, out, occupied)
         kept.append((sums, totals))
 
     def backward(gradient: Floats) -> tuple[Floats, ...]:
-        rows.add_scaled_rows(np.ones(len(gradient), np.float32), gradient, inputs.to_bias)
+        rows.add_scaled_rows(NOTHING, gradient, inputs.to_bias)
         to_parts, to_sums = hidden.zeros_like(parts), matrix(*parts[0].shape)
         for term, dense, (sums, totals) in zip(terms, folded, kept, strict=True):
-            to_sums[term.occupied] = dense.backward(sums, _rows(gradient, term.occupied), totals)
+            if len(sums) == len(gradient):
+                dense.backward(sums, gradient, totals, to_sums)
+            else:
+                share = gradient.take(term.occupied, 0)
+                to_sums[term.occupied] = dense.backward(sums, share, totals)
             hidden.add_part_gradients(parts, term.edges, term.weights, to_sums[None], to_parts)
         return to_parts
 
     return out, backward
-
-
-def _rows(array: Floats, chosen: Ints) -> Floats:
-    return array if len(chosen) == len(array) else array.take(chosen, 0)
 
 
 @dataclass(frozen=True)

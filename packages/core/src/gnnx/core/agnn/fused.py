@@ -82,16 +82,17 @@ class FusedLayers:
 
     def _gru(self, inputs: Operation, states: Floats, *given: Floats) -> tuple[Floats, Backward]:
         """inputs: The cell's input layer, as a function of `given`."""
-        recurrent, (product, to_given) = self._dense["recurrent"], inputs(*given)
-        nodes, width = len(states) if self._trains else 0, states.shape[1]
-        kept = matrix(nodes, 4 * width).reshape(nodes, 4, width)
+        recurrent, (gates, to_given) = self._dense["recurrent"], inputs(*given)
+        memories = matrix(len(states) if self._trains else 0, states.shape[1])
 
         def backward(gradient: Floats) -> tuple[Floats | None, ...]:
-            to_product, to_recurrent, to_states = rows.gate_gradients(kept, states, gradient)
-            to_states += recurrent.backward(states, to_recurrent)
-            return to_states, *to_given(to_product)
+            to_states = rows.gate_gradients(gates, memories, states, gradient)
+            to_inputs = to_given(gates)
+            gates[:, -states.shape[1] :] = memories  # all that differs for the recurrent product
+            to_states += recurrent.backward(states, gates)
+            return to_states, *to_inputs
 
-        return rows.gate(product, recurrent(states), states, kept), backward
+        return rows.gate(gates, recurrent(states), states, memories), backward
 
     def _readout(self, states: Floats) -> tuple[Floats, Backward]:
         hidden, logit = self._dense["hidden"], self._dense["logit"]
@@ -103,7 +104,7 @@ class FusedLayers:
             to_active = rows.outer_where_positive(gradient, logit.weight[0], active)
             return (hidden.backward(states, to_active),)
 
-        return rows.row_dots(active, logit.weight[0]) + logit.bias, backward
+        return rows.row_dots(active, logit.weight)[0] + logit.bias, backward
 
 
 def _projection(dense: Dense) -> Operation:

@@ -58,6 +58,8 @@ def infer(
     large = {batch for batch in batches if sizes[batch[1]] - sizes[batch[0]] > BLOCK}
 
     was_training, pure = network.training, properties_of(network).pure
+    with torch.no_grad():
+        layers = network.fastest_layers(bf16)
 
     def run(batch: tuple[int, int]) -> None:
         out = logits[:, offsets[batch[0]] : offsets[batch[1]]]
@@ -65,7 +67,7 @@ def infer(
             edges, colours = edges_of(frameworks.select(np.arange(*batch))), None
             if pure:
                 edges, colours = compressed(edges, steps)
-            found = _propagate(network, edges, steps, len(out), bf16)
+            found = _propagate(network, layers, edges, steps, len(out))
             out[:] = found if colours is None else found[:, colours]
 
     network.eval()
@@ -80,10 +82,11 @@ def infer(
 
 
 @torch.no_grad()
-def _propagate(network: Network, edges: Edges, steps: int, kept: int, bf16: bool) -> Floats:
+def _propagate(
+    network: Network, layers: Layers | FusedLayers, edges: Edges, steps: int, kept: int
+) -> Floats:
     """`[kept, nodes]`, the logits of the last few steps."""
-    layers, device = network.fastest_layers(bf16), network.start.device
-    plugins = properties_of(network)
+    plugins, device = properties_of(network), network.start.device
     many = len(edges.index) > BLOCK * _MESSAGES_PER_ARGUMENT
     per_node = (
         _MESSAGES_PER_ARGUMENT if many and _builds_messages(network) else 2 * ATTACKS_PER_ARGUMENT
@@ -99,22 +102,27 @@ def _propagate(network: Network, edges: Edges, steps: int, kept: int, bf16: bool
         network.start.repeat(edges.nodes, 1),
         network.start.new_empty(kept, edges.nodes),
     )
-    updated = torch.empty_like(states)
 
-    @torch.no_grad()  # each thread has its own mode
-    def update(row: int, block: Block) -> None:
-        # A copy forgets what is derived from it, which over all blocks would take much memory.
-        part = replace(block.edges) if len(blocks) > 1 else block.edges
-        own = step(network.aggregate, part, states[block.reads])
-        updated[block.nodes] = own
+    def advanced(row: int, edges: Edges, block: Block) -> Tensor:
+        own = step(network.aggregate, edges, states[block.reads])
         if row >= 0:
             logits[row, block.nodes] = layers.read(own)
+        return own
 
+    @torch.no_grad()  # each thread has its own mode
+    def update(row: int, updated: Tensor, block: Block) -> None:
+        # A copy forgets what is derived from it, which over all blocks would take much memory.
+        updated[block.nodes] = advanced(row, replace(block.edges), block)
+
+    spare = torch.empty_like(states)
     for row in range(kept - steps, kept):
+        if len(blocks) == 1:
+            states = advanced(row, blocks[0].edges, blocks[0])
+            continue
         if shared:
             each(partial(shared.renew, states), blocks)
-        each(partial(update, row), blocks)
-        states, updated = updated, states
+        each(partial(update, row, spare), blocks)
+        states, spare = spare, states
     return logits.float().cpu().numpy()
 
 

@@ -7,10 +7,11 @@ element k + half, which takes no shuffle. Call these kernels only where `SUPPORT
 
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 
-from gnnx.core.arrays import Floats
-from gnnx.core.kernels.products import Tiles, add_rows, fetch_next
+from gnnx.core.arrays import Floats, Ints
+from gnnx.core.kernels.products import Tiles, add_rows, columns_in_use, fetch_next
 from gnnx.core.kernels.simd import (
     FEATURES,
     LANES,
@@ -62,10 +63,13 @@ def _add_pairs(call: Call) -> Any:
 
 
 @inlined
-def _eight_rows(a: Floats, b: Floats, i: int, j: int, start: Any) -> Any:
-    """start + a[i : i + 8] @ b[:, j : j + LANES]. The rows of a must all exist."""
+def _eight_rows(
+    a: Floats, b: Floats, i: int, j: int, span: range, listed: Ints | None, start: Any
+) -> Any:
+    """start + a[i : i + 8, span] @ b[span, j : j + LANES]. The rows of a must all exist."""
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
-    for k in range(len(b)):
+    for n in span:
+        k = n if listed is None else listed[np.uint64(n)]
         row = load(b, k, j)
         s0 = _add_pairs(s0, row, broadcast(a, i, k))
         s1 = _add_pairs(s1, row, broadcast(a, i + 1, k))
@@ -95,13 +99,27 @@ def paired_rows(a: Floats, centre: Floats | None = None) -> Floats:
 def product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
     """max(a @ b + bias, floor), given `paired_rows(b)`. The bias sets the result's width."""
     out = matrix(len(a), len(bias))
-    write_product(a, paired, bias, floor, out, None)
+    write_product(a, paired, bias, floor, out, None, None)
+    return out
+
+
+@kernel
+def sparse_product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
+    """`product`, faster where a comes from a ReLU."""
+    out = matrix(len(a), len(bias))
+    write_product(a, paired, bias, floor, out, None, np.empty(len(paired) + 1, np.uint32))
     return out
 
 
 @kernel
 def write_product(
-    a: Floats, paired: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
+    a: Floats,
+    paired: Floats,
+    bias: Floats,
+    floor: float,
+    out: Floats,
+    tiles: Tiles | None,
+    room: Ints | None,
 ) -> None:
     half = len(paired)
     tile = matrix(8, half)
@@ -110,10 +128,11 @@ def write_product(
             row = min(i + r, len(a) - 1)
             for k in range(0, half, LANES):
                 store(_pair(load(a, row, k), load(a, row, k + half)), tile, r, k)
+        span = columns_in_use(tile, 0, 8, room)
         for j in range(0, out.shape[1], LANES):
             if tiles is not None:
                 fetch_next(tiles, i, j, 8)
-            sums = _eight_rows(tile, paired, 0, j, load(bias, j))
+            sums = _eight_rows(tile, paired, 0, j, span, room, load(bias, j))
             for r in range(8):
                 if i + r < len(a):
                     store(maximum(sums[r], floor), out, i + r, j)
@@ -134,4 +153,4 @@ def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles
     for i in range(0, len(out), 8):
         for j in range(0, b.shape[1], LANES):
             fetch_next(tiles, i // 8 * each, j, each)
-            add_rows(_eight_rows(columns, rows, i, j, splat(0)), out, i, j)
+            add_rows(_eight_rows(columns, rows, i, j, range(len(rows)), None, splat(0)), out, i, j)

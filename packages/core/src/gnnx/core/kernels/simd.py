@@ -27,8 +27,7 @@ FEATURES: str = (
 )
 """Those of the processor that Numba compiles for."""
 
-_AVX512 = "+avx512f" in FEATURES
-LANES = 32 if _AVX512 else 16
+LANES = 32 if "+avx512f" in FEATURES else 16
 """Two registers of AVX-512 or of AVX2."""
 
 _INT = ir.IntType(32)
@@ -60,10 +59,10 @@ def inlined(function: Function) -> Function:
 class Vector:
     """For the type checker. Arithmetic is lane by lane, and a number stands for all lanes."""
 
-    __add__: Callable[["Vector | float"], "Vector"]
-    __sub__: Callable[["Vector | float"], "Vector"]
-    __mul__: Callable[["Vector | float"], "Vector"]
-    __truediv__: Callable[["Vector | float"], "Vector"]
+    __add__: Callable[["Vector", "Vector | float"], "Vector"]
+    __sub__: Callable[["Vector", "Vector | float"], "Vector"]
+    __mul__: Callable[["Vector", "Vector | float"], "Vector"]
+    __truediv__: Callable[["Vector", "Vector | float"], "Vector"]
 
 
 class _VectorType(types.Type):
@@ -112,14 +111,12 @@ class Call:
     def access(self, first: int, whole: Callable[[Any], Any], masked: Callable[..., Any]) -> None:
         pointer, reach = self.address(first)
         pointer = self.build.bitcast(pointer, _VECTOR.as_pointer())
-        mask = self.build.icmp_signed("<", _INTS(list(range(LANES))), self.spread(reach))
-        if _AVX512:  # masks are free here, and slow elsewhere
-            masked(pointer, _INT(4), mask)
-            return
+        # A predictable branch costs less than a mask, even with AVX-512.
         with self.build.if_else(self.build.icmp_signed(">=", reach, _INT(LANES))) as (full, short):
             with full:
                 whole(pointer)
             with short:
+                mask = self.build.icmp_signed("<", _INTS(list(range(LANES))), self.spread(reach))
                 masked(pointer, _INT(4), mask)
 
 
@@ -215,6 +212,13 @@ def maximum(call: Call) -> Any:
     """`maximum(a, b)`. A NaN in a stays."""
     a, b = call.vector(0), call.vector(1)
     return call.build.select(call.build.fcmp_ordered(">", b, a), b, a)
+
+
+@lowered(types.int64)
+def nonzero_lanes(call: Call) -> Any:
+    """`nonzero_lanes(vector)`: one bit for each lane, clear where the lane holds +0."""
+    lanes = call.build.icmp_unsigned("!=", call.build.bitcast(call.vector(0), _INTS), _INTS(None))
+    return call.build.zext(call.build.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
 
 
 @lowered(VECTOR_TYPE)

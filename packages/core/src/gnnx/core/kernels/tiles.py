@@ -57,9 +57,9 @@ def forward(
         if not len(factor):
             _rectify(inputs, bias, out)
         elif bf16 is None:
-            products.write_product(inputs, factor, bias, floor, out, (x[rows], out))
+            products.write_product(inputs, factor, bias, floor, out, (x[rows], out), None)
         else:
-            bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out))
+            bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out), None)
         if len(tally):
             add_to_tally(out, counts[rows], tally)
 
@@ -101,10 +101,10 @@ def backward(
         early, late = (grad[rows], active[rows]), (x[rows], out)
         if bf16 is None:
             products.add_centred_product(inner, x[rows], centre, centred, early)
-            products.write_product(inner, factor, centre[:0], -np.inf, out, late)
+            products.write_product(inner, factor, centre[:0], -np.inf, out, late, None)
         else:
             bfloat16.add_centred_product(inner, x[rows], centre, centred, early)
-            bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late)
+            bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late, None)
     if len(affine):
         _through_affine(centred, d_bias, affine, weight, d_weight, sums)
 

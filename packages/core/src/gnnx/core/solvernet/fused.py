@@ -27,7 +27,6 @@ def stepper(
 class _FusedStep:
     def __init__(self, network: Network, graph: Graph, given: Tensor, bf16: bool) -> None:
         self._aggregate, self._slots, self._given = network.aggregate, graph.slots, given.numpy()
-        self._adjacency = FusedNeighbourhoods(graph.slots, given).adjacency
         self._pass = Pass(bf16)
         layers = network.message, network.update.hidden, network.update.output
         self._message, self._hidden, self._output = self._pass.share(
@@ -36,9 +35,7 @@ class _FusedStep:
 
     def __call__(self, states: Tensor) -> Tensor:
         messages = self._pass.run(self._messages, states)
-        hood = FusedNeighbourhoods(self._slots, messages)
-        vars(hood)["adjacency"] = self._adjacency  # all steps share it
-        chosen = self._aggregate(hood)
+        chosen = self._aggregate(FusedNeighbourhoods(self._slots, messages))
         if chosen.shape != (len(messages), self._aggregate.out_width):  # no kernel checks bounds
             raise wrong_shape(self._aggregate, chosen, len(messages))
         return self._pass.run(self._update, states, chosen)

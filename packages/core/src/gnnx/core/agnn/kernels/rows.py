@@ -27,65 +27,66 @@ def _sigmoid(x: Any) -> Any:
 
 
 @kernel
-def gate(inputs: Floats, recurrent: Floats, states: Floats, kept: Floats) -> Floats:
+def gate(gates: Floats, recurrent: Floats, states: Floats, memories: Floats) -> Floats:
     """The new states of `torch.nn.GRUCell`, from its two products of `[nodes, 3 × width]`.
 
-    kept: `[nodes, 4, width]`, filled for `gate_gradients`, or without rows.
+    gates: The product of the inputs. It is left holding the gates.
+    memories: Filled with what the reset gate scales, unless it has no rows.
     """
     nodes, width = states.shape
     out = matrix(nodes, width)
     for i in range(nodes):
         # Two short loops, where one long chain of exponentials would leave the processor waiting.
         for c in range(0, 2 * width, LANES):
-            store(_sigmoid(load(inputs, i, c) + load(recurrent, i, c)), inputs, i, c, 2 * width)
+            store(_sigmoid(load(gates, i, c) + load(recurrent, i, c)), gates, i, c, 2 * width)
         for c in range(0, width, LANES):
-            reset, keep = load(inputs, i, c), load(inputs, i, width + c)
+            reset, keep = load(gates, i, c), load(gates, i, width + c)
             memory = load(recurrent, i, 2 * width + c)
-            new = _sigmoid((load(inputs, i, 2 * width + c) + reset * memory) * 2.0) * 2.0 - 1.0
+            new = _sigmoid((load(gates, i, 2 * width + c) + reset * memory) * 2.0) * 2.0 - 1.0
             store(new + keep * (load(states, i, c) - new), out, i, c)
-            if len(kept):
-                store(reset, kept, i, 0, c)
-                store(keep, kept, i, 1, c)
-                store(new, kept, i, 2, c)
-                store(memory, kept, i, 3, c)
+            if len(memories):
+                prefetch(memories, i + _ROWS_AHEAD, c)
+                prefetch(out, i + _ROWS_AHEAD, c)
+                store(new, gates, i, 2 * width + c)
+                store(memory, memories, i, c)
     return out
 
 
 @kernel
-def gate_gradients(kept: Floats, states: Floats, gradient: Floats) -> tuple[Floats, Floats, Floats]:
-    """The gradients of `gate`'s first three arguments."""
+def gate_gradients(gates: Floats, memories: Floats, states: Floats, gradient: Floats) -> Floats:
+    """Return the states' gradient, and overwrite what `gate` left with the gradients of the inputs'
+    product and of the memories.
+    """
     nodes, width = states.shape
-    to_inputs, to_recurrent = matrix(nodes, 3 * width), matrix(nodes, 3 * width)
     to_states, one = matrix(nodes, width), splat(1.0)
     for i in range(nodes):
         for c in range(0, width, LANES):
-            for k in range(4):
-                prefetch(kept, i + _ROWS_AHEAD, k, c)
+            for first in range(0, 3 * width, width):
+                prefetch(gates, i + _ROWS_AHEAD, first + c)
+            prefetch(memories, i + _ROWS_AHEAD, c)
             prefetch(states, i + _ROWS_AHEAD, c)
-            reset, keep, new = load(kept, i, 0, c), load(kept, i, 1, c), load(kept, i, 2, c)
-            slope = load(gradient, i, c)
+            reset, keep = load(gates, i, c), load(gates, i, width + c)
+            new, slope = load(gates, i, 2 * width + c), load(gradient, i, c)
             to_new = slope * (one - keep) * (one - new * new)
             to_keep = slope * (load(states, i, c) - new) * keep * (one - keep)
-            to_reset = to_new * load(kept, i, 3, c) * reset * (one - reset)
-            store(to_reset, to_inputs, i, c, width)
-            store(to_reset, to_recurrent, i, c, width)
-            store(to_keep, to_inputs, i, width + c, 2 * width)
-            store(to_keep, to_recurrent, i, width + c, 2 * width)
-            store(to_new, to_inputs, i, 2 * width + c)
-            store(to_new * reset, to_recurrent, i, 2 * width + c)
+            store(to_new * load(memories, i, c) * reset * (one - reset), gates, i, c, width)
+            store(to_keep, gates, i, width + c, 2 * width)
+            store(to_new, gates, i, 2 * width + c)
+            store(to_new * reset, memories, i, c)
             store(slope * keep, to_states, i, c)
-    return to_inputs, to_recurrent, to_states
+    return to_states
 
 
 @kernel
-def row_dots(a: Floats, vector: Floats) -> Floats:
-    """a @ vector."""
-    out = matrix(1, len(a)).reshape(-1)
+def row_dots(a: Floats, vectors: Floats) -> Floats:
+    """vectors @ aᵀ."""
+    out = matrix(len(vectors), len(a))
     for i in range(len(a)):
-        sums = splat(0.0)
-        for c in range(0, len(vector), LANES):
-            sums += load(a, i, c) * load(vector, c)
-        out[i] = total(sums)
+        for v in range(len(vectors)):
+            sums = splat(0.0)
+            for c in range(0, a.shape[1], LANES):
+                sums += load(a, i, c) * load(vectors, v, c)
+            out[v, i] = total(sums)
     return out
 
 
