@@ -42,8 +42,9 @@ def test_help_imports_nothing_heavy(tmp_path):
     assert not heavy & imported_by(tmp_path, "--help")
 
 
-def test_train_needs_no_ray_mlflow_or_pyg(tmp_path):
-    assert not {"ray", "mlflow", "torch_geometric"} & imported_by(tmp_path, "train", *SMALL)
+def test_train_imports_nothing_heavy_that_it_does_not_need(tmp_path):
+    heavy = {"ray", "mlflow", "torch_geometric", "sympy"}
+    assert not heavy & imported_by(tmp_path, "train", *SMALL)
 
 
 def test_train_prints_one_json_document_and_leaves_its_models(gnnx, tmp_path):

@@ -1,5 +1,7 @@
 """The `gnnx` command. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
+import gc
 import warnings
 
 import typer
@@ -26,6 +28,9 @@ app.add_typer(plugins.app, name="plugins")
 
 
 def main() -> None:
+    # Full collections would spend a second going through what torch imports, at start and at exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     # A plugin may import PyG, which warns of its own use of this.
     warnings.filterwarnings("ignore", r"`torch\.jit\.script` is")
     app(prog_name="gnnx")

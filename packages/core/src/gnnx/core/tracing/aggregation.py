@@ -125,6 +125,8 @@ def _under_autograd(
     def backward(grad: Floats, d_states: Floats) -> None:
         if out.requires_grad:
             leaf.grad = torch.from_numpy(d_states)  # autograd adds to it in place
-            out.backward(torch.from_numpy(grad))
+            # Handed a gradient, `backward` would spend half a second on importing SymPy.
+            out.register_hook(lambda _: torch.from_numpy(grad).to(out.dtype))
+            out.sum().backward()
 
     return out.detach().float().contiguous().numpy(), backward
