@@ -121,7 +121,7 @@ def test_frameworks_without_arguments_or_attacks_are_valid(read, extension, text
         ("af", "p af 2\n1 18446744073709551617\n", "line 2: expected two"),
         ("af", "p af 99999999999\n", "line 1: .*the limit is"),
         ("af.gz", b"p af 1\n", "Not a gzipped file"),
-        ("af.gz", gzip.compress(b"p af 1\n")[:-6], "ended before"),
+        ("af.gz", gzip.compress(b"p af 1\n", mtime=0)[:-6], "ended before"),
         ("txt", "p af 1\n", "expected a name ending in"),
     ],
 )

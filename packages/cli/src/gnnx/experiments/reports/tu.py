@@ -58,7 +58,7 @@ def tu_parts(result: Json, curves: pl.DataFrame) -> list[Table | Plot]:
     shown = curves["protocol"][0]
     attention = next(iter(cells["attention"].drop_nulls()), None)
     drawn = cells.filter(
-        pl.col("attention").is_null() | pl.col("attention").eq(attention),
+        pl.col("attention").is_null() | pl.col("attention").eq_missing(attention),
         pl.col("features").is_null(),
         protocol=shown,
     )
