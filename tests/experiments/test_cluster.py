@@ -1,4 +1,4 @@
-"""A head, two workers and an MLflow server, as `.ci/cluster pytest THIS_FILE` provides them."""
+"""A head, two workers and an MLflow server, as `.ci/cluster pytest -n0 THIS_FILE` gives them."""
 
 import json
 import os

@@ -63,6 +63,24 @@ def test_shards_add_up_to_the_whole_batch(dataset, monkeypatch):
     assert train(dataset, optimiser="adamw")[-1][:6] == pytest.approx(whole[-1][:6], rel=1e-3)
 
 
+@pytest.mark.parametrize("aggregator", ["sum", "mean", "max", "attention", "conv"])
+@pytest.mark.parametrize("steps", [1, 6])
+def test_colours_change_no_gradient(network, random_frameworks, monkeypatch, aggregator, steps):
+    batch, nodes = random_frameworks(30, density=0.1), []
+
+    def gradients():
+        model = network(aggregator)
+        model.register_forward_pre_hook(lambda _, given: nodes.append(given[0].nodes))
+        pupil = learner.Learner(model, FrameworkRun(dataset="", task="DS-PR"))
+        monkeypatch.setattr(pupil.optimisers, "step", lambda _: None)
+        return pupil.step(batch, steps, 0).loss, [weight.grad for weight in model.parameters()]
+
+    found = gradients()
+    monkeypatch.setattr(learner, "compressed", lambda edges, _: (edges, None))
+    torch.testing.assert_close(found, gradients(), rtol=1e-4, atol=1e-6)
+    assert nodes[0] < 0.8 * nodes[1]
+
+
 @pytest.mark.parametrize("settings", [{"epoch_size": 20}, {"budget": "paper"}])
 def test_a_resumed_run_equals_an_undisturbed_one(dataset, tmp_path, settings):
     expected = train(dataset, None, tmp_path / "a", epochs=4, **settings)

@@ -1,4 +1,4 @@
-"""Weisfeiler-Leman colours, by which inference computes each distinct state once.
+"""Weisfeiler-Leman colours, by which the network computes each distinct state once.
 
 All arguments start alike. So those of one colour after t rounds have one state for t steps of a
 pure aggregator, and any of them can stand for the others.
@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from gnnx.core.agnn.edges import KINDS
+from gnnx.core.agnn.edges import KINDS, arrays_of
 from gnnx.core.arrays import Ints, spans
 from gnnx.core.kernels.hashing import hash_neighbourhoods, hash_rows, number_hashes
 from gnnx.core.neighbourhoods import Edges
 
-_NOT_WORTH_IT = 0.95
+_NOT_WORTH_IT = 0.99
 """The share of arguments with colours of their own above which colours do not repay their cost."""
 
 
@@ -23,7 +23,7 @@ def compressed(edges: Edges, steps: int) -> tuple[Edges, Ints | None]:
     assert edges.kinds is not None
     # A copy, so that the cuts by kind are freed on return.
     by_kind = map(replace(edges).of_kind, range(KINDS))
-    arrays = [(part.offsets.numpy(), part.source.numpy()) for part in by_kind]
+    arrays = [arrays_of(part)[:2] for part in by_kind]
     colours: Ints = np.zeros(edges.nodes, np.int32)
     count = 1
     for _ in range(steps + 1):  # `neighbour_size` looks one round further

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from gnnx.core.arrays import Ints
 from gnnx.core.data import Frameworks
 from gnnx.core.errors import InputError
 from gnnx.core.neighbourhoods import Edges
@@ -42,6 +43,12 @@ def edges_of(frameworks: Frameworks) -> Edges:
     index, source = np.divmod(pairs[~repeated], nodes)
     kinds = np.where(index == source, SELF, kinds[~repeated])
     return Edges(nodes, *map(torch.from_numpy, (index, source, kinds)))
+
+
+def arrays_of(edges: Edges) -> tuple[Ints, Ints, Ints]:
+    """The offsets, the sources and the kinds, for the kernels."""
+    assert edges.kinds is not None
+    return edges.offsets.numpy(), edges.source.numpy(), edges.kinds.numpy()
 
 
 def moved(edges: Edges, device: torch.device) -> Edges:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from gnnx.core.agnn.dense import Backward, Dense, Pass
+from gnnx.core.agnn.edges import arrays_of
 from gnnx.core.agnn.kernels import hidden, rows
 from gnnx.core.agnn.kernels.hidden import EdgeArrays
 from gnnx.core.agnn.kernels.highest import highest_messages, winner_gradients
@@ -63,7 +64,7 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
 
     @cached_property
     def arrays(self) -> EdgeArrays:
-        return self.edges.offsets.numpy(), self.edges.source.numpy(), self.kinds.numpy()
+        return arrays_of(self.edges)
 
     def _scores(self, *inputs: Floats) -> tuple[Floats, Backward]:
         """state · u + (W z + b) · v = z · Wᵀv + (state · u + b · v)."""

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from gnnx.core.agnn.dense import Backward, Dense
+from gnnx.core.agnn.edges import arrays_of
 from gnnx.core.agnn.kernels import hidden, rows
 from gnnx.core.agnn.kernels.hidden import EdgeArrays
 from gnnx.core.arrays import Floats, Ints
@@ -101,6 +102,4 @@ class _GraphAlone:
     def sum(self, weights: Tensor | None = None) -> _Sums:
         edges, count = self._hood.edges, len(self._hood.edges.index)
         column = torch.ones(count, 1) if weights is None else weights.float().reshape(count, 1)
-        assert edges.kinds is not None
-        arrays = edges.offsets.numpy(), edges.source.numpy(), edges.kinds.numpy()
-        return _Sums([Term(arrays, column.numpy().copy(), np.flatnonzero(edges.size))])
+        return _Sums([Term(arrays_of(edges), column.numpy().copy(), np.flatnonzero(edges.size))])

@@ -24,8 +24,8 @@ from gnnx.core.threads import each, side_by_side
 ATTACKS_PER_ARGUMENT = 64
 """So many attacks count as one argument, in the sizes below."""
 
-BATCH = 512
-"""Arguments whose step stays in the cache."""
+BATCH = 1024
+"""Arguments that a step takes at a time. More would miss the cache, and fewer wait for Python."""
 
 BLOCK = 8192
 """Arguments that a step of a larger framework takes at a time."""
@@ -36,7 +36,7 @@ _MESSAGES_PER_ARGUMENT = 8
 _WORTH_SHARING = 4
 """Edges for each argument, above which the blocks would project a source too many times."""
 
-_GPU_SCALE = 16
+_GPU_SCALE = 8
 
 
 def infer(
@@ -54,7 +54,8 @@ def infer(
     offsets = frameworks.argument_offsets
     logits = np.empty((steps if every_step else 1, offsets[-1]), np.float32)
     sizes = offsets + frameworks.attack_offsets // ATTACKS_PER_ARGUMENT
-    batches = runs_of(sizes, BATCH if network.start.is_cpu else BATCH * _GPU_SCALE)
+    usual = BATCH if network.start.is_cpu else BATCH * _GPU_SCALE
+    batches = runs_of(sizes, (sizes[-1] + 1) / max(1, round(sizes[-1] / usual)))
     large = {batch for batch in batches if sizes[batch[1]] - sizes[batch[0]] > BLOCK}
 
     was_training, pure = network.training, properties_of(network).pure

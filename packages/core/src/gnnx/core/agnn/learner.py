@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gnnx.core.agnn.colours import compressed
 from gnnx.core.agnn.edges import edges_of, moved
 from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.model import Network
@@ -55,7 +56,12 @@ class Learner:
 
         def learn(shard: Frameworks) -> tuple[Tensor, Tensor, tuple[Tensor | None, ...]]:
             device = self.network.start.device
-            logits = self.network(moved(edges_of(shard), device), steps, self._bf16)
+            edges, colours = edges_of(shard), None
+            if self._in_shards:
+                edges, colours = compressed(edges, steps)
+            logits = self.network(moved(edges, device), steps, self._bf16)
+            if colours is not None:
+                logits = logits.index_select(1, torch.from_numpy(colours))
             labels = torch.from_numpy(shard.accepted[self.run.task]).to(device)
             loss = _total_loss(logits, labels) / (labelled * steps)
             gradients = torch.autograd.grad(loss, self.optimisers.weights, allow_unused=True)
