@@ -1,4 +1,5 @@
 import json
+import weakref
 from dataclasses import replace
 from threading import get_ident
 
@@ -35,6 +36,23 @@ def test_a_fold_depends_on_the_seed_alone(dataset):
     assert job.train(job.folds[1:2]) == rows[3:6]
     assert torch.equal(torch.get_rng_state(), state)
     assert rows_of(dataset, seed=1) != rows
+
+
+def test_an_untraced_plugins_results_get_their_real_gradient_and_are_freed(dataset, install):
+    results, gradients = [], []
+
+    class Untraced(Aggregator):
+        def forward(self, hood):
+            out = hood.sum()
+            if out.requires_grad:
+                results.append(weakref.ref(out))
+                out.register_hook(lambda grad: gradients.append(grad.std().item()))
+            return out
+
+    install("aggregator", "untraced", Untraced)
+    rows_of(dataset, aggregator="untraced", max_folds=1)
+    assert min(gradients) > 0
+    assert not any(result() is not None for result in results)
 
 
 def test_worker_processes_give_the_same_rows_and_models(dataset, monkeypatch, tmp_path):

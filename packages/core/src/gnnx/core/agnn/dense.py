@@ -26,8 +26,6 @@ Backward = Callable[[Floats], Sequence[Floats | None]]
 
 Operation = Callable[..., tuple[Floats, Backward]]
 
-_ONES = np.empty(0, np.float32)
-
 
 @dataclass(frozen=True, eq=False)
 class Dense:
@@ -44,7 +42,7 @@ class Dense:
         return out
 
     def after_relu(self, x: Floats, bias: Floats | None = None) -> Floats:
-        """For an x with many zeros, and with the given bias alone."""
+        """For an x with many zeros. It leaves out the layer's bias, and adds the given one."""
         bias = self._zeros if bias is None else bias
         out: Floats = self._kernels.sparse_product(x, self.factor, bias, -np.inf)
         return out
@@ -53,10 +51,13 @@ class Dense:
         self,
         x: Floats,
         gradient: Floats,
-        bias_scales: Floats | None = _ONES,
+        bias_scales: Floats | None = NOTHING,
         out: Floats | None = None,
     ) -> Floats:
-        """Return the gradient of x. bias_scales: Each row's multiple of the bias, if it had one."""
+        """Return the gradient of x, in `out` if that is given.
+
+        bias_scales: Each row's multiple of the bias: empty for ones, and None if it had none.
+        """
         self._kernels.add_transposed_product(gradient, x, self.to_weight)
         if bias_scales is not None:
             rows.add_scaled_rows(bias_scales, gradient, self.to_bias)

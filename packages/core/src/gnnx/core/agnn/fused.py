@@ -19,7 +19,10 @@ from gnnx.core.plugins import Aggregator, wrong_shape
 
 
 class FusedLayers:
-    """Serves one pass: it keeps its own arrangement of the weights."""
+    """It keeps its own arrangement of the weights, so it serves only until they change.
+
+    In inference, threads may share it: at worst, two of them fill a cache with the same value.
+    """
 
     def __init__(self, layers: Layers, bf16: bool) -> None:
         message, cell, readout = layers.message, layers.cell, layers.readout

@@ -25,7 +25,7 @@ ATTACKS_PER_ARGUMENT = 64
 """So many attacks count as one argument, in the sizes below."""
 
 BATCH = 1024
-"""Arguments that a step takes at a time. More would miss the cache, and fewer wait for Python."""
+"""Arguments in a usual batch. More would miss the cache, and fewer wait for Python."""
 
 BLOCK = 8192
 """Arguments that a step of a larger framework takes at a time."""
@@ -55,7 +55,8 @@ def infer(
     logits = np.empty((steps if every_step else 1, offsets[-1]), np.float32)
     sizes = offsets + frameworks.attack_offsets // ATTACKS_PER_ARGUMENT
     usual = BATCH if network.start.is_cpu else BATCH * _GPU_SCALE
-    batches = runs_of(sizes, (sizes[-1] + 1) / max(1, round(sizes[-1] / usual)))
+    count = max(1, round(sizes[-1] / usual))  # of equal size, with no small one left over
+    batches = runs_of(sizes, (sizes[-1] + 1) / count)
     large = {batch for batch in batches if sizes[batch[1]] - sizes[batch[0]] > BLOCK}
 
     was_training, pure = network.training, properties_of(network).pure

@@ -48,7 +48,7 @@ class Learner:
     def __init__(self, network: Network, run: FrameworkRun) -> None:
         self.network, self.run = network, run
         self.optimisers = Optimisers(network, network.matrices(), run)
-        self._in_shards = network.start.is_cpu and properties_of(network).pure
+        self._pure_on_cpu = network.start.is_cpu and properties_of(network).pure
 
     def step(self, batch: Frameworks, steps: int, lr: float) -> Lesson:
         """Descend the cross-entropy, averaged over the labelled arguments and all the steps."""
@@ -57,7 +57,7 @@ class Learner:
         def learn(shard: Frameworks) -> tuple[Tensor, Tensor, tuple[Tensor | None, ...]]:
             device = self.network.start.device
             edges, colours = edges_of(shard), None
-            if self._in_shards:
+            if self._pure_on_cpu:
                 edges, colours = compressed(edges, steps)
             logits = self.network(moved(edges, device), steps, self._bf16)
             if colours is not None:
@@ -92,7 +92,7 @@ class Learner:
         number of threads changes no result.
         """
         offsets = batch.argument_offsets
-        if not self._in_shards or offsets[-1] <= SHARD:
+        if not self._pure_on_cpu or offsets[-1] <= SHARD:
             return [batch]
         count = 2 ** ceil(log2(offsets[-1] / SHARD))
         cuts = np.unique(offsets.searchsorted(offsets[-1] * np.arange(1, count) / count))

@@ -42,7 +42,10 @@ def fetch_next(tiles: Tiles, i: int, j: int, rows: int) -> None:
 
 @inlined
 def columns_in_use(a: Floats, first: int, last: int, room: Ints | None) -> range:
-    """The places in `room` that now list them, or without room all the columns."""
+    """List in `room` the columns where these rows are not all zero, and return their places in it.
+
+    Without room, return all the columns.
+    """
     if room is None:
         return range(a.shape[1])
     count = 0
@@ -51,7 +54,7 @@ def columns_in_use(a: Floats, first: int, last: int, room: Ints | None) -> range
         for i in range(first, last):
             used |= nonzero_lanes(load(a, i, k))
         for lane in range(LANES):
-            room[np.uint64(count)] = k + lane
+            room[np.uint64(count)] = k + lane  # even if unused, which spares a branch
             count += used >> lane & 1
     return range(count)
 

@@ -126,7 +126,7 @@ def _under_autograd(
         if out.requires_grad:
             leaf.grad = torch.from_numpy(d_states)  # autograd adds to it in place
             # Handed a gradient, `backward` would spend half a second on importing SymPy.
-            out.register_hook(lambda _: torch.from_numpy(grad).to(out.dtype))
-            out.sum().backward()
+            with torch.enable_grad():
+                (out * torch.from_numpy(grad)).sum().backward()
 
     return out.detach().float().contiguous().numpy(), backward

@@ -31,6 +31,7 @@ from gnnx.core.kernels.simd import (
 from gnnx.core.kernels.tiles import Bf16
 
 _RUN = 48
+"""Edges at a time: whole tiles of both kinds of product."""
 _EDGES_IN_CACHE = 64
 
 
@@ -40,7 +41,8 @@ def highest_messages(
 ) -> tuple[Floats, Floats]:
     """Each channel's maximum of z @ factor + bias, and its winner, both `[nodes, width]`.
 
-    A winner is the place in its neighbourhood of the first edge to reach the maximum.
+    A winner is the place in its neighbourhood of the first edge to reach the maximum. An empty
+    neighbourhood has zeros, and undefined winners.
     """
     nodes, width = parts[0].shape
     highest, winners, room = (
