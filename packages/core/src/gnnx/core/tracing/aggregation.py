@@ -125,8 +125,23 @@ def _under_autograd(
     def backward(grad: Floats, d_states: Floats) -> None:
         if out.requires_grad:
             leaf.grad = torch.from_numpy(d_states)  # autograd adds to it in place
-            # Handed a gradient, `backward` would spend half a second on importing SymPy.
             with torch.enable_grad():
-                (out * torch.from_numpy(grad)).sum().backward()
+                _Seed.apply(out, grad).backward()
 
     return out.detach().float().contiguous().numpy(), backward
+
+
+class _Seed(torch.autograd.Function):
+    """A scalar that hands `out` the given gradient.
+
+    `out.backward(grad)` does the same, but first spends half a second on importing SymPy.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, out: Tensor, grad: Floats) -> Tensor:
+        ctx.grad = grad
+        return torch.empty(())
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(ctx.grad), None
