@@ -94,9 +94,8 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
         highest, winners = highest_messages(parts, edges, index, output.factor, output.bias, bf16)
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
-            rows.add_scaled_rows(
-                (np.diff(edges[0]) > 0).astype(np.float32), gradient, output.to_bias
-            )
+            occupied = (self.edges.size.numpy() > 0).astype(np.float32)
+            rows.add_scaled_rows(occupied, gradient, output.to_bias)
             return winner_gradients(
                 parts, edges, winners, gradient, output.weight, output.to_weight
             )

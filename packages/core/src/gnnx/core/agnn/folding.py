@@ -1,8 +1,8 @@
 """Aggregators that only set weighted sums side by side, with weights that the graph alone decides.
 
 Sum, Mean and Conv are of that sort. Nothing but linear maps then lies between the message's hidden
-layer and the GRU's gates, so the two layers fold into one, which skips the empty neighbourhoods.
-The weights are computed once, and not at each step.
+layer and the GRU's gates, so the two layers fold into one. Each sum after the first skips its empty
+neighbourhoods. The weights are computed once, and not at each step.
 
 No plugin has to declare this. It is handed a stand-in for the neighbourhoods that offers no states,
 and whose sums can only be concatenated. One that needs more takes the usual way.

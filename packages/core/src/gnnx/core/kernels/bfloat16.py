@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import binding, ir
 
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels.products import Tiles, add_rows, columns_in_use, fetch_next
+from gnnx.core.kernels.products import Tiles, add_rows, column_room, columns_in_use, fetch_next
 from gnnx.core.kernels.simd import (
     FEATURES,
     LANES,
@@ -107,7 +107,7 @@ def product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
 def sparse_product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
     """`product`, faster where a comes from a ReLU."""
     out = matrix(len(a), len(bias))
-    write_product(a, paired, bias, floor, out, None, np.empty(len(paired) + 1, np.uint32))
+    write_product(a, paired, bias, floor, out, None, column_room(paired))
     return out
 
 

@@ -3,8 +3,8 @@
 Equal rows give bit-equal results wherever they stand, which BLAS does not promise.
 
 A left factor that comes from a ReLU is half zeros, and neighbouring rows have them in much the same
-columns. Given `room` for an index of each column and one more, a product skips the columns that are
-zero in all the rows at hand. For finite factors, that changes no result.
+columns. Given `room` from `column_room`, a product skips the columns that are zero in all the rows
+at hand. For finite factors, that changes no result.
 """
 
 from typing import Any
@@ -38,6 +38,12 @@ def fetch_next(tiles: Tiles, i: int, j: int, rows: int) -> None:
     for tile in tiles:
         for row in range(rows):
             prefetch(tile, len(tile) + i + row, j)
+
+
+@kernel
+def column_room(factor: Floats) -> Ints:
+    """A place for each column that meets a row of this factor, and one that is written in vain."""
+    return np.empty(len(factor) + 1, np.uint32)
 
 
 @inlined
@@ -94,7 +100,7 @@ def product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
 def sparse_product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
     """`product`, faster where a comes from a ReLU."""
     out = matrix(len(a), b.shape[1])
-    write_product(a, b, bias, floor, out, None, np.empty(len(b) + 1, np.uint32))
+    write_product(a, b, bias, floor, out, None, column_room(b))
     return out
 
 

@@ -45,11 +45,8 @@ def highest_messages(
     neighbourhood has zeros, and undefined winners.
     """
     nodes, width = parts[0].shape
-    highest, winners, room = (
-        zeros(nodes, width),
-        matrix(nodes, width),
-        np.empty(width + 1, np.uint32),
-    )
+    highest, winners = zeros(nodes, width), matrix(nodes, width)
+    room = products.column_room(factor)
     all_z, all_messages = matrix(_RUN, width), matrix(_RUN, width)
     for first in range(0, len(index), _RUN):
         z, messages = all_z[: len(index) - first], all_messages[: len(index) - first]
