@@ -76,6 +76,7 @@ def colour(
 ) -> Colouring:
     offsets, around = closed_neighbourhoods(graphs)
     size, node_offsets = np.diff(offsets).astype(np.int32), graphs.node_offsets.astype(np.int64)
+    likeness = _likeness(offsets, around)
 
     def level(colours: Ints, distinct: int, before: Ints | None) -> tuple[Level, Ints]:
         """Also return each node's member. before: Those of the level before."""
@@ -84,7 +85,8 @@ def colour(
         # With a graph's members in order of length, the processor foresees where their loops end.
         lengths = np.diff(_merge(nodes, offsets, around, places if before is None else before)[0])
         graph = np.repeat(np.arange(len(graphs)), np.diff(graph_offsets))
-        order, rank = np.argsort(graph << 32 | lengths, kind="stable"), np.empty_like(members)
+        keys = graph << 32 | lengths.clip(max=255) << 24 | likeness[nodes]
+        order, rank = np.argsort(keys, kind="stable"), np.empty_like(members)
         nodes, rank[order] = nodes[order], members
         if before is None:
             links = Links(graph_offsets, members, members, np.ones(len(nodes), np.float32))
@@ -132,6 +134,23 @@ def _close(offsets: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
             filled += neighbours[e] != node
         closed[node + 1] = filled
     return closed, members[:filled]
+
+
+@kernel
+def _likeness(offsets: Ints, around: Ints) -> Ints:
+    """Three bytes for each node: how many walks of one, two and three steps leave it.
+
+    Nodes that are close in this order tend to have the same zeros, which `kernels.sparse` skips.
+    """
+    walks, likeness = np.ones(len(offsets) - 1), np.zeros(len(offsets) - 1, np.int32)
+    for _ in range(3):
+        shorter = walks.copy()
+        for node in range(len(walks)):
+            walks[node] = 0
+            for e in range(offsets[node], offsets[node + 1]):
+                walks[node] += shorter[around[e]]
+            likeness[node] = likeness[node] << 8 | min(255, int(8 * np.log2(walks[node])))
+    return likeness
 
 
 @kernel
