@@ -16,6 +16,7 @@ from torch.nn import functional as F
 from turns import MULTIPLICATIONS, bare_products, in_turns, repeat
 
 from gnnx.core.agnn import factorised
+from gnnx.core.agnn.dense import Dense
 from gnnx.core.agnn.edges import edges_of
 from gnnx.core.agnn.inference import infer
 from gnnx.core.agnn.learner import Learner
@@ -45,6 +46,7 @@ def batches():
 
 def gnnx_work(aggregator, training, precision="fp32", threads=1):
     run = paper_run(aggregator, precision=precision)
+    torch.manual_seed(0)  # the weights decide how many zeros are skipped
     learner = Learner(build_network(run, ()), run)
     if training:
         return lambda batch: learner.step(batch, run.steps, run.lr)
@@ -62,7 +64,7 @@ def measure_products(aggregator, data, training):
     work = gnnx_work(aggregator, training)
     with (
         patch.object(products, "product", wraps=products.product) as plain,
-        patch.object(products, "sparse_product", wraps=products.sparse_product) as sparse,
+        patch.object(Dense, "after_relu", autospec=True, side_effect=Dense.after_relu) as sparse,
         patch.object(
             products, "add_transposed_product", wraps=products.add_transposed_product
         ) as back,
@@ -73,15 +75,15 @@ def measure_products(aggregator, data, training):
     count = sum(a.size * b.shape[1] for (a, b, *_), _ in plain.call_args_list)
     # A weight's gradient comes with an input's of the same cost.
     count += sum(2 * a.size * b.shape[1] for (a, b, _), _ in back.call_args_list)
-    count += sum(not_skipped(a) * b.shape[1] for (a, b, *_), _ in sparse.call_args_list)
+    count += sum(not_skipped(a) * len(layer.bias) for (layer, a, *_), _ in sparse.call_args_list)
     for ((centre, source, kind), (_, sources, kinds), index, b, *_), _ in highest.call_args_list:
         count += not_skipped(centre[index] + source[sources] + kind[kinds] > 0) * b.shape[1]
     return count / MULTIPLICATIONS
 
 
 def not_skipped(a):
-    """The elements that a sparse product reads, six rows at a time."""
-    return 6 * np.logical_or.reduceat(a != 0, np.arange(0, len(a), 6)).sum()
+    """The elements that a sparse product reads, two rows at a time."""
+    return 2 * np.logical_or.reduceat(a != 0, np.arange(0, len(a), 2)).sum()
 
 
 def pyg_side(aggregator, data, training, tick, compiled=False):

@@ -72,13 +72,14 @@ def assert_near(found, expected):
 
 @pytest.mark.parametrize("step", [traced_step, plain_step])
 @pytest.mark.parametrize(
-    ("features", "readout"), [("labels", "sum"), ("both", "mean"), ("labels", "normalised")]
+    ("features", "readout", "hidden"),
+    [("labels", "sum", 40), ("both", "mean", 40), ("labels", "normalised", 64)],
 )
 @pytest.mark.parametrize(("name", "attention"), VARIANTS)
 def test_outputs_gradients_and_statistics_equal_pygs(
-    graphs, name, attention, features, readout, step
+    graphs, name, attention, features, readout, hidden, step
 ):
-    settings = {"aggregator": name, "attention": attention, "readout": readout}
+    settings = {"aggregator": name, "attention": attention, "readout": readout, "hidden": hidden}
     chosen, data = np.array([7, 0, 3, 1, 12, 9, 20, 5]), as_data(graphs, features)
     batch = Batch.from_data_list([data[i] for i in chosen])
     # Rounding decides the gradient at a ReLU's corner, so take weights that stay clear of them.

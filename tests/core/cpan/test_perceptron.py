@@ -12,6 +12,9 @@ from gnnx.core.threads import side_by_side
 from gnnx.core.tracing.program import Program
 from gnnx.core.tracing.symbols import Symbol
 
+WIDTHS = [40, 64]  # only the second skips zeros
+SHAPES = [(5, 1, 3), (97, 33, 32), (3001, 7, 40), (2500, 130, 70), (3001, 7, 64), (301, 64, 128)]
+
 
 def case(rows, inputs, width, bf16=False):
     torch.manual_seed(0)
@@ -42,7 +45,7 @@ def plain(stages, x, counts, grad):
 
 
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("shape", [(5, 1, 3), (97, 33, 32), (3001, 7, 40), (2500, 130, 70)])
+@pytest.mark.parametrize("shape", SHAPES)
 def test_outputs_gradients_and_statistics_equal_the_plain_layers(shape, training):
     stages, *given = case(*shape)
     expected = plain(stages.train(training), *given)
@@ -57,22 +60,34 @@ def test_bf16_stays_near_them():
         assert (found - wanted).norm() <= 0.2 * wanted.norm()
 
 
-def test_a_late_row_that_stands_for_most_nodes_costs_no_precision():
-    stages, x, counts, grad = case(300, 7, 40)
+@pytest.mark.parametrize("width", WIDTHS)
+def test_a_late_row_that_stands_for_most_nodes_costs_no_precision(width):
+    stages, x, counts, grad = case(300, 7, width)
     counts[200] = 1e6
     expected, found = plain(stages, x, counts, grad)[0], fused(stages, x, counts, grad)[0]
     assert (found - expected).norm() <= 1e-5 * expected.norm()
 
 
-def test_equal_rows_come_out_as_the_shift_to_the_bit():
-    stages, x, counts, grad = case(3001, 7, 40)
+@pytest.mark.parametrize("width", WIDTHS)
+def test_columns_far_from_zero_cost_little_precision(width):
+    stages, x, counts, grad = case(300, 7, width)
+    x[0] /= 100
+    stages[0].bias.detach()[::3] = 50
+    expected, found = plain(stages, x, counts, grad)[0], fused(stages, x, counts, grad)[0]
+    assert (found - expected).norm() <= 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_equal_rows_come_out_as_the_shift_to_the_bit(width):
+    stages, x, counts, grad = case(3001, 7, width)
     out = fused(stages, x[:1].repeat(len(x), 1), counts, grad)[0]
     assert torch.equal(out, stages[1].shift.expand_as(out))
 
 
-def test_threads_change_no_bit():
+@pytest.mark.parametrize("width", WIDTHS)
+def test_threads_change_no_bit(width):
     outcomes = []
     for threads in 1, 3:
         with side_by_side(threads):
-            outcomes.append(fused(*case(9001, 7, 40)))
+            outcomes.append(fused(*case(9001, 7, width)))
     assert all(map(np.array_equal, *outcomes))

@@ -17,7 +17,7 @@ from torch.autograd.function import once_differentiable
 
 from gnnx.core.agnn.kernels import rows
 from gnnx.core.arrays import Floats
-from gnnx.core.kernels import bfloat16, products
+from gnnx.core.kernels import bfloat16, products, sparse
 from gnnx.core.kernels.simd import matrix
 from gnnx.core.primitives import NOTHING
 
@@ -44,7 +44,12 @@ class Dense:
     def after_relu(self, x: Floats, bias: Floats | None = None) -> Floats:
         """For an x with many zeros. It leaves out the layer's bias, and adds the given one."""
         bias = self._zeros if bias is None else bias
-        out: Floats = self._kernels.sparse_product(x, self.factor, bias, -np.inf)
+        out = matrix(len(x), len(bias))
+        if self.bf16:
+            bfloat16.write_sparse_product(x, self.factor, bias, out)
+        else:
+            kernels = sparse if sparse.suits(self.factor) else products
+            kernels.write_product(x, self.factor, bias, -np.inf, out, None)
         return out
 
     def backward(
@@ -62,7 +67,7 @@ class Dense:
         if bias_scales is not None:
             rows.add_scaled_rows(bias_scales, gradient, self.to_bias)
         out = matrix(*x.shape) if out is None else out
-        self._kernels.write_product(gradient, self._backward, NOTHING, -np.inf, out, None, None)
+        self._kernels.write_product(gradient, self._backward, NOTHING, -np.inf, out, None)
         return out
 
     def operation(self, x: Floats) -> tuple[Floats, Backward]:

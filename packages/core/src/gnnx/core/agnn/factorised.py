@@ -15,7 +15,7 @@ from torch import Tensor
 from gnnx.core.agnn.dense import Backward, Dense, Pass
 from gnnx.core.agnn.edges import arrays_of
 from gnnx.core.agnn.kernels import hidden, rows
-from gnnx.core.agnn.kernels.hidden import EdgeArrays
+from gnnx.core.agnn.kernels.hidden import ALL_NODES, EdgeArrays
 from gnnx.core.agnn.kernels.highest import highest_messages, winner_gradients
 from gnnx.core.agnn.layers import MessageNeighbourhoods
 from gnnx.core.arrays import Floats
@@ -76,8 +76,8 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
             to_parts, to_u = hidden.zeros_like(parts), np.zeros_like(u_rows)
-            hidden.add_part_gradients(parts, edges, gradient, vectors, to_parts)
-            sums, to_shifts = hidden.weighted_sums(parts, edges, gradient, True)
+            hidden.add_part_gradients(parts, edges, gradient, ALL_NODES, vectors, to_parts)
+            sums, to_shifts = hidden.weighted_sums(parts, edges, gradient, ALL_NODES, True)
             to_vectors, totals = sums[:, 0], to_shifts.sum(1)
             products.add_product(v, to_vectors, output.to_weight)
             rows.add_scaled_rows(totals, v_rows, output.to_bias)
@@ -115,7 +115,7 @@ class _WeightedSum:
     ) -> tuple[Floats, Backward]:
         parts, edges = (centre, source, kind), self.hood.arrays
         heads = self.hood.output.split(weights.shape[1])
-        sums, totals = hidden.weighted_sums(parts, edges, weights, False)
+        sums, totals = hidden.weighted_sums(parts, edges, weights, ALL_NODES, False)
         out, width = matrix(*centre.shape), len(heads[0].bias)
         for h, head in enumerate(heads):
             rows.place_with_outer(head.after_relu(sums[h]), totals[h], head.bias, out, h * width)
@@ -131,7 +131,7 @@ class _WeightedSum:
             if self.learned:
                 to_weights = hidden.dots(parts, edges, to_sums, to_totals)
             to_parts = hidden.zeros_like(parts)
-            hidden.add_part_gradients(parts, edges, weights, to_sums, to_parts)
+            hidden.add_part_gradients(parts, edges, weights, ALL_NODES, to_sums, to_parts)
             return *to_parts, to_weights
 
         return out, backward

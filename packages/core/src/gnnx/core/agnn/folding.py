@@ -18,9 +18,9 @@ from torch import Tensor
 from gnnx.core.agnn.dense import Backward, Dense
 from gnnx.core.agnn.edges import arrays_of
 from gnnx.core.agnn.kernels import hidden, rows
-from gnnx.core.agnn.kernels.hidden import EdgeArrays
+from gnnx.core.agnn.kernels.hidden import ALL_NODES, EdgeArrays
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels.simd import matrix
+from gnnx.core.kernels.rows import take
 from gnnx.core.neighbourhoods import Edges, Neighbourhoods
 from gnnx.core.plugins import Aggregator
 from gnnx.core.primitives import NOTHING
@@ -50,25 +50,23 @@ def gate_inputs(
 ) -> tuple[Floats, Backward]:
     """The GRU's input layer on the aggregate, from the parts of the message's first layer."""
     # The first sum takes every node, so that its product can start the total.
-    (sums,), (totals,) = hidden.weighted_sums(parts, terms[0].edges, terms[0].weights, False)
-    out, kept = folded[0].after_relu(sums, inputs.bias), [(sums, totals)]
+    first = terms[0]._replace(occupied=ALL_NODES)
+    (sums,), (totals,) = hidden.weighted_sums(parts, *first, False)
+    out, kept = folded[0].after_relu(sums, inputs.bias), [(first, folded[0], sums, totals)]
     rows.place_with_outer(out, totals, folded[0].bias, out, 0)
-    for (edges, weights, occupied), dense in zip(terms[1:], folded[1:], strict=True):
-        (sums,), (totals,) = hidden.weighted_sums(parts, edges, weights, False)
-        sums, totals = sums.take(occupied, 0), totals[occupied]
-        rows.add_with_outer(dense.after_relu(sums), totals, dense.bias, out, occupied)
-        kept.append((sums, totals))
+    for term, dense in zip(terms[1:], folded[1:], strict=True):
+        if len(term.occupied):
+            (sums,), (totals,) = hidden.weighted_sums(parts, *term, False)
+            rows.add_with_outer(dense.after_relu(sums), totals, dense.bias, out, term.occupied)
+            kept.append((term, dense, sums, totals))
 
     def backward(gradient: Floats) -> tuple[Floats, ...]:
         rows.add_scaled_rows(NOTHING, gradient, inputs.to_bias)
-        to_parts, to_sums = hidden.zeros_like(parts), matrix(*parts[0].shape)
-        for term, dense, (sums, totals) in zip(terms, folded, kept, strict=True):
-            if len(sums) == len(gradient):
-                dense.backward(sums, gradient, totals, to_sums)
-            else:
-                share = gradient.take(term.occupied, 0)
-                to_sums[term.occupied] = dense.backward(sums, share, totals)
-            hidden.add_part_gradients(parts, term.edges, term.weights, to_sums[None], to_parts)
+        to_parts = hidden.zeros_like(parts)
+        for term, dense, sums, totals in kept:
+            share = gradient if len(sums) == len(gradient) else take(gradient, term.occupied)
+            to_sums = dense.backward(sums, share, totals)
+            hidden.add_part_gradients(parts, *term, to_sums[None], to_parts)
         return to_parts
 
     return out, backward

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 
-from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels.products import Tiles, add_rows, column_room, columns_in_use, fetch_next
+from gnnx.core.arrays import Floats
+from gnnx.core.kernels.products import Tiles, add_rows, fetch_next, store_rows
 from gnnx.core.kernels.simd import (
     FEATURES,
     LANES,
@@ -22,11 +22,12 @@ from gnnx.core.kernels.simd import (
     kernel,
     load,
     lowered,
+    lowest_bit,
     matrix,
-    maximum,
     splat,
     store,
 )
+from gnnx.core.kernels.sparse import WORD, columns_in_use
 
 SUPPORTED = "+avx512bf16" in FEATURES
 _ROWS_IN_CACHE = 128
@@ -63,23 +64,31 @@ def _add_pairs(call: Call) -> Any:
 
 
 @inlined
-def _eight_rows(
-    a: Floats, b: Floats, i: int, j: int, span: range, listed: Ints | None, start: Any
-) -> Any:
-    """start + a[i : i + 8, span] @ b[span, j : j + LANES]. The rows of a must all exist."""
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = start
-    for n in span:
-        k = n if listed is None else listed[np.uint64(n)]
-        row = load(b, k, j)
-        s0 = _add_pairs(s0, row, broadcast(a, i, k))
-        s1 = _add_pairs(s1, row, broadcast(a, i + 1, k))
-        s2 = _add_pairs(s2, row, broadcast(a, i + 2, k))
-        s3 = _add_pairs(s3, row, broadcast(a, i + 3, k))
-        s4 = _add_pairs(s4, row, broadcast(a, i + 4, k))
-        s5 = _add_pairs(s5, row, broadcast(a, i + 5, k))
-        s6 = _add_pairs(s6, row, broadcast(a, i + 6, k))
-        s7 = _add_pairs(s7, row, broadcast(a, i + 7, k))
-    return s0, s1, s2, s3, s4, s5, s6, s7
+def _plus(sums: Any, a: Floats, i: int, k: int, row: Any) -> Any:
+    """sums + a[i : i + 8, k] ⊗ row. The rows of a must all exist."""
+    return (
+        _add_pairs(sums[0], row, broadcast(a, i, k)),
+        _add_pairs(sums[1], row, broadcast(a, i + 1, k)),
+        _add_pairs(sums[2], row, broadcast(a, i + 2, k)),
+        _add_pairs(sums[3], row, broadcast(a, i + 3, k)),
+        _add_pairs(sums[4], row, broadcast(a, i + 4, k)),
+        _add_pairs(sums[5], row, broadcast(a, i + 5, k)),
+        _add_pairs(sums[6], row, broadcast(a, i + 6, k)),
+        _add_pairs(sums[7], row, broadcast(a, i + 7, k)),
+    )
+
+
+@inlined
+def _eight(start: Any) -> Any:
+    return start, start, start, start, start, start, start, start
+
+
+@inlined
+def _pair_columns(a: Floats, i: int, tile: Floats) -> None:
+    for r in range(8):
+        row, half = min(i + r, len(a) - 1), tile.shape[1]
+        for k in range(0, half, LANES):
+            store(_pair(load(a, row, k), load(a, row, k + half)), tile, r, k)
 
 
 @kernel
@@ -99,43 +108,42 @@ def paired_rows(a: Floats, centre: Floats | None = None) -> Floats:
 def product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
     """max(a @ b + bias, floor), given `paired_rows(b)`. The bias sets the result's width."""
     out = matrix(len(a), len(bias))
-    write_product(a, paired, bias, floor, out, None, None)
-    return out
-
-
-@kernel
-def sparse_product(a: Floats, paired: Floats, bias: Floats, floor: float) -> Floats:
-    """`product`, faster where a comes from a ReLU."""
-    out = matrix(len(a), len(bias))
-    write_product(a, paired, bias, floor, out, None, column_room(paired))
+    write_product(a, paired, bias, floor, out, None)
     return out
 
 
 @kernel
 def write_product(
-    a: Floats,
-    paired: Floats,
-    bias: Floats,
-    floor: float,
-    out: Floats,
-    tiles: Tiles | None,
-    room: Ints | None,
+    a: Floats, paired: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
 ) -> None:
-    half = len(paired)
-    tile = matrix(8, half)
+    tile = matrix(8, len(paired))
     for i in range(0, len(a), 8):
-        for r in range(8):
-            row = min(i + r, len(a) - 1)
-            for k in range(0, half, LANES):
-                store(_pair(load(a, row, k), load(a, row, k + half)), tile, r, k)
-        span = columns_in_use(tile, 0, 8, room)
+        _pair_columns(a, i, tile)
         for j in range(0, out.shape[1], LANES):
             if tiles is not None:
                 fetch_next(tiles, i, j, 8)
-            sums = _eight_rows(tile, paired, 0, j, span, room, load(bias, j))
-            for r in range(8):
-                if i + r < len(a):
-                    store(maximum(sums[r], floor), out, i + r, j)
+            sums = _eight(load(bias, j))
+            for k in range(len(paired)):
+                sums = _plus(sums, tile, 0, k, load(paired, k, j))
+            store_rows(sums, floor, out, i, j)
+
+
+@kernel
+def write_sparse_product(a: Floats, paired: Floats, bias: Floats, out: Floats) -> None:
+    """a @ b + bias, without the pairs of columns that are zero in eight rows. See `sparse`."""
+    tile, in_use = matrix(8, len(paired)), np.empty(-(len(paired) // -WORD), np.int64)
+    for i in range(0, len(a), 8):
+        _pair_columns(a, i, tile)
+        for word in range(len(in_use)):
+            in_use[word] = columns_in_use(tile, 0, 8, word * WORD)
+        for j in range(0, out.shape[1], LANES):
+            sums = _eight(load(bias, j))
+            for word, used in enumerate(in_use):
+                while used:
+                    k = word * WORD + lowest_bit(used)
+                    used &= used - 1
+                    sums = _plus(sums, tile, 0, k, load(paired, k, j))
+            store_rows(sums, -np.inf, out, i, j)
 
 
 @kernel
@@ -153,4 +161,7 @@ def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles
     for i in range(0, len(out), 8):
         for j in range(0, b.shape[1], LANES):
             fetch_next(tiles, i // 8 * each, j, each)
-            add_rows(_eight_rows(columns, rows, i, j, range(len(rows)), None, splat(0)), out, i, j)
+            sums = _eight(splat(0))
+            for k in range(len(rows)):
+                sums = _plus(sums, columns, i, k, load(rows, k, j))
+            add_rows(sums, out, i, j)

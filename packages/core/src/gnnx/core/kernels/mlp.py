@@ -6,11 +6,23 @@ cut into parts that threads may share: see `gnnx.core.threads.in_passes`. The te
 those of `tiles`.
 """
 
+import numpy as np
+
 from gnnx.core.arrays import Floats
-from gnnx.core.kernels import bfloat16, products, tiles
+from gnnx.core.kernels import bfloat16, products, sparse, tiles
 from gnnx.core.kernels.norm import EPS, moments_of, remember
 from gnnx.core.kernels.rows import zeros
-from gnnx.core.kernels.simd import LANES, borrowing, kernel, load, matrix, splat, sqrt, store
+from gnnx.core.kernels.simd import (
+    LANES,
+    borrowing,
+    if_greater,
+    kernel,
+    load,
+    matrix,
+    splat,
+    sqrt,
+    store,
+)
 from gnnx.core.kernels.tiles import Bf16
 
 Stage = tuple[Floats, ...]
@@ -18,6 +30,8 @@ WEIGHT, BIAS, SCALE, SHIFT, RUNNING = range(5)
 
 _FLOATS_IN_A_PART = 2**16
 _MOST_PARTS = 64
+_FAR = 4.0
+"""How far a normalised column's mean may lie from the zeros."""
 
 
 @kernel
@@ -61,12 +75,11 @@ def forward(
             _add(affine, last_affine)
             break
         factor, bias = _prepared(stages[done][WEIGHT], True, bf16), stages[done][BIAS]
+        affine, bias = _keeping_zeros(affine, factor, bias, bf16)
         for part in own:
-            rows, tally = _rows(len(counts), part, parts), tallies[done, part]
+            rows, tally = _rows(len(counts), part, parts), tallies[done, part, : 3 * training]
             x, out = states[done][rows], states[done + 1][rows]
-            tiles.forward(
-                x, affine, factor, bias, counts[rows], out, tally[: 3 * training], room, bf16
-            )
+            tiles.forward(x, affine, factor, bias, 0.0, counts[rows], out, tally, room, bf16)
 
 
 @kernel
@@ -121,9 +134,11 @@ def project(
     """A BatchNorm that was left, and then a Linear without a bias, or nothing."""
     factor, room = _prepared(weight, True, bf16), matrix(tiles.ROWS, active.shape[1])
     none = affine[0, :0]
+    affine, bias = _keeping_zeros(affine, factor, none, bf16)
     for part in _share(first, last, 0, len(sums)):
         rows = _rows(len(out), part, len(sums))
-        tiles.forward(active[rows], affine, factor, none, none, out[rows], room[:0], room, bf16)
+        x = active[rows]
+        tiles.forward(x, affine, factor, bias, -np.inf, none, out[rows], room[:0], room, bf16)
 
 
 @kernel
@@ -203,6 +218,26 @@ def _affine(moments: Floats, stage: Stage) -> Floats:
         store(load(stage[SCALE], j) / sqrt(load(moments, 1, j) + EPS), affine, 1, j)
         store(load(stage[SHIFT], j), affine, 2, j)
     return affine
+
+
+@kernel
+def _keeping_zeros(
+    affine: Floats, factor: Floats, bias: Floats, bf16: Bf16
+) -> tuple[Floats, Floats]:
+    """An affine and a bias to the same effect, but the ReLU's zeros reach the product as zeros.
+
+    A column far from zero is still centred. It has few zeros, and its terms would cancel.
+    """
+    if bf16 is not None or not len(affine) or not len(factor) or not sparse.suits(factor):
+        return affine, bias
+    kept, moved = zeros(3, affine.shape[1]), matrix(1, affine.shape[1])
+    for j in range(0, affine.shape[1], LANES):
+        mean, gain = load(affine, 0, j), load(affine, 1, j)
+        centre = if_greater(mean * gain * mean * gain, _FAR**2, mean, 0.0)
+        store(centre, kept, 0, j)
+        store(gain, kept, 1, j)
+        store((centre - mean) * gain + load(affine, 2, j), moved, 0, j)
+    return kept, products.product(moved, factor, bias, -np.inf)[0]
 
 
 @kernel

@@ -1,17 +1,11 @@
 """Matrix products for narrow matrices, where a BLAS call costs more than its arithmetic.
 
 Equal rows give bit-equal results wherever they stand, which BLAS does not promise.
-
-A left factor that comes from a ReLU is half zeros, and neighbouring rows have them in much the same
-columns. Given `room` from `column_room`, a product skips the columns that are zero in all the rows
-at hand. For finite factors, that changes no result.
 """
 
 from typing import Any
 
-import numpy as np
-
-from gnnx.core.arrays import Floats, Ints
+from gnnx.core.arrays import Floats
 from gnnx.core.kernels.simd import (
     LANES,
     borrowing,
@@ -21,7 +15,6 @@ from gnnx.core.kernels.simd import (
     load,
     matrix,
     maximum,
-    nonzero_lanes,
     prefetch,
     splat,
     store,
@@ -40,42 +33,14 @@ def fetch_next(tiles: Tiles, i: int, j: int, rows: int) -> None:
             prefetch(tile, len(tile) + i + row, j)
 
 
-@kernel
-def column_room(factor: Floats) -> Ints:
-    """A place for each column that meets a row of this factor, and one that is written in vain."""
-    return np.empty(len(factor) + 1, np.uint32)
-
-
 @inlined
-def columns_in_use(a: Floats, first: int, last: int, room: Ints | None) -> range:
-    """List in `room` the columns where these rows are not all zero, and return their places in it.
-
-    Without room, return all the columns.
-    """
-    if room is None:
-        return range(a.shape[1])
-    count = 0
-    for k in range(0, a.shape[1], LANES):
-        used = 0
-        for i in range(first, last):
-            used |= nonzero_lanes(load(a, i, k))
-        for lane in range(LANES):
-            room[np.uint64(count)] = k + lane  # even if unused, which spares a branch
-            count += used >> lane & 1
-    return range(count)
-
-
-@inlined
-def _six_rows(
-    a: Floats, b: Floats, i: int, j: int, span: range, listed: Ints | None, centre: Any, start: Any
-) -> Any:
+def _six_rows(a: Floats, b: Floats, i: int, j: int, span: range, centre: Any, start: Any) -> Any:
     """start + a[i : i + 6, span] @ (b[span, j : j + LANES] − centre), where None is zeros."""
     end = len(a) - 1
     i1, i2, i3 = min(i + 1, end), min(i + 2, end), min(i + 3, end)
     i4, i5 = min(i + 4, end), min(i + 5, end)
     s0 = s1 = s2 = s3 = s4 = s5 = start
-    for n in span:
-        k = n if listed is None else listed[np.uint64(n)]
+    for k in span:
         row = load(b, k, j)
         if centre is not None:
             row -= centre
@@ -92,37 +57,20 @@ def _six_rows(
 def product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
     """max(a @ b + bias, floor). An empty bias counts as zeros."""
     out = matrix(len(a), b.shape[1])
-    write_product(a, b, bias, floor, out, None, None)
-    return out
-
-
-@kernel
-def sparse_product(a: Floats, b: Floats, bias: Floats, floor: float) -> Floats:
-    """`product`, faster where a comes from a ReLU."""
-    out = matrix(len(a), b.shape[1])
-    write_product(a, b, bias, floor, out, None, column_room(b))
+    write_product(a, b, bias, floor, out, None)
     return out
 
 
 @borrowing
 def write_product(
-    a: Floats,
-    b: Floats,
-    bias: Floats,
-    floor: float,
-    out: Floats,
-    tiles: Tiles | None,
-    room: Ints | None,
+    a: Floats, b: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
 ) -> None:
     for i in range(0, len(a), 6):
-        span = columns_in_use(a, i, min(i + 6, len(a)), room)
         for j in range(0, b.shape[1], LANES):
             if tiles is not None:
                 fetch_next(tiles, i, j, 6)
-            sums = _six_rows(a, b, i, j, span, room, None, load(bias, j))
-            for r in range(6):
-                if i + r < len(a):
-                    store(maximum(sums[r], floor), out, i + r, j)
+            sums = _six_rows(a, b, i, j, range(len(b)), None, load(bias, j))
+            store_rows(sums, floor, out, i, j)
 
 
 @borrowing
@@ -132,7 +80,7 @@ def add_product(a: Floats, b: Floats, out: Floats) -> None:
         span = range(first, min(first + _ROWS_IN_CACHE, len(b)))
         for i in range(0, len(out), 6):
             for j in range(0, b.shape[1], LANES):
-                add_rows(_six_rows(a, b, i, j, span, None, None, splat(0)), out, i, j)
+                add_rows(_six_rows(a, b, i, j, span, None, splat(0)), out, i, j)
 
 
 @borrowing
@@ -148,9 +96,14 @@ def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles
     for i in range(0, len(out), 6):
         for j in range(0, b.shape[1], LANES):
             fetch_next(tiles, i // 6 * each, j, each)
-            add_rows(
-                _six_rows(a.T, b, i, j, range(len(b)), None, load(centre, j), splat(0)), out, i, j
-            )
+            add_rows(_six_rows(a.T, b, i, j, range(len(b)), load(centre, j), splat(0)), out, i, j)
+
+
+@inlined
+def store_rows(sums: Any, floor: float, out: Floats, i: int, j: int) -> None:
+    for r in range(len(sums)):
+        if i + r < len(out):
+            store(maximum(sums[r], floor), out, i + r, j)
 
 
 @inlined

@@ -221,6 +221,12 @@ def nonzero_lanes(call: Call) -> Any:
     return call.build.zext(call.build.bitcast(lanes, ir.IntType(LANES)), ir.IntType(64))
 
 
+@lowered(types.int64)
+def lowest_bit(call: Call) -> Any:
+    """`lowest_bit(number)`: the place of its lowest set bit. It must have one."""
+    return call.build.cttz(call.cast(0, types.int64), cgutils.true_bit)
+
+
 @lowered(VECTOR_TYPE)
 def sqrt(call: Call) -> Any:
     """`sqrt(vector)`."""

@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from gnnx.core.arrays import Floats
-from gnnx.core.kernels import bfloat16, products
+from gnnx.core.kernels import bfloat16, products, sparse
 from gnnx.core.kernels.norm import add_to_tally
 from gnnx.core.kernels.rows import add_column_sums
 from gnnx.core.kernels.simd import (
@@ -40,14 +40,14 @@ def forward(
     affine: Floats,
     factor: Floats,
     bias: Floats,
+    floor: float,
     counts: Floats,
     active: Floats,
     tally: Floats,
     room: Floats,
     bf16: Bf16,
 ) -> None:
-    """Write the result to `active`, and add it to the tally. Without a bias there is no ReLU."""
-    floor = 0.0 if len(bias) else -np.inf
+    """Write the result to `active`, and add it to the tally. A floor of 0 is the ReLU."""
     for first in range(0, len(x), ROWS):
         rows = slice(first, first + ROWS)
         inputs, out = x[rows], active[rows]
@@ -56,10 +56,12 @@ def forward(
             _normalise(x[rows], affine, inputs)
         if not len(factor):
             _rectify(inputs, bias, out)
-        elif bf16 is None:
-            products.write_product(inputs, factor, bias, floor, out, (x[rows], out), None)
+        elif bf16 is not None:
+            bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out))
+        elif len(affine) and sparse.suits(factor):
+            sparse.write_product(inputs, factor, bias, floor, out, (x[rows], out))
         else:
-            bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out), None)
+            products.write_product(inputs, factor, bias, floor, out, (x[rows], out))
         if len(tally):
             add_to_tally(out, counts[rows], tally)
 
@@ -99,12 +101,15 @@ def backward(
             add_column_sums(inner, d_bias)
         # Each product fetches a share of the next tile, which is more than one could hide.
         early, late = (grad[rows], active[rows]), (x[rows], out)
-        if bf16 is None:
-            products.add_centred_product(inner, x[rows], centre, centred, early)
-            products.write_product(inner, factor, centre[:0], -np.inf, out, late, None)
-        else:
+        if bf16 is not None:
             bfloat16.add_centred_product(inner, x[rows], centre, centred, early)
-            bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late, None)
+            bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late)
+        elif len(terms) and sparse.suits(factor):
+            sparse.add_centred_product(inner, x[rows], centre, centred, early)
+            sparse.write_product(inner, factor, centre[:0], -np.inf, out, late)
+        else:
+            products.add_centred_product(inner, x[rows], centre, centred, early)
+            products.write_product(inner, factor, centre[:0], -np.inf, out, late)
     if len(affine):
         _through_affine(centred, d_bias, affine, weight, d_weight, sums)
 

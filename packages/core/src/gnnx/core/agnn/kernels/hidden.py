@@ -23,12 +23,12 @@ from gnnx.core.kernels.simd import (
     store,
     total,
 )
+from gnnx.core.kernels.sparse import STRIP, plus
 
 Parts = tuple[Floats, ...]
 EdgeArrays = tuple[Ints, Ints, Ints]
-Strip = tuple[Vector, Vector]
 
-STRIP = 2 * LANES
+ALL_NODES = np.zeros(0, np.int64)
 _EDGES_AHEAD = 16
 ROWS_AHEAD = 32
 _FLOATS_IN_CACHE = 2**21
@@ -61,24 +61,21 @@ def _next_heads(h: int, heads: int) -> tuple[int, int, int]:
     return min(h + 1, heads - 1), min(h + 2, heads - 1), min(h + 3, heads - 1)
 
 
-@inlined
-def _plus(sums: Strip, low: Vector, high: Vector, weight: Vector) -> Strip:
-    return sums[0] + low * weight, sums[1] + high * weight
-
-
 @kernel
 def weighted_sums(
-    parts: Parts, edges: EdgeArrays, weights: Floats, pooled: bool
+    parts: Parts, edges: EdgeArrays, weights: Floats, chosen: Ints, pooled: bool
 ) -> tuple[Floats, Floats]:
     """Σ weight × z as `[heads, nodes, width]`, and Σ weight as `[heads, nodes]`.
 
+    Only the chosen nodes have rows, here and in `add_part_gradients`. `ALL_NODES` is empty.
     Pooled, the first is added up over the nodes: `[heads, 1, width]`.
     """
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
-    (nodes, width), heads = centre.shape, weights.shape[1]
+    nodes, width, heads = len(chosen) or len(centre), centre.shape[1], weights.shape[1]
     sums = zeros(heads, width) if pooled else matrix(heads * nodes, width)
     totals = matrix(heads, nodes)
-    for i in range(nodes):
+    for row in range(nodes):
+        i = chosen[row] if len(chosen) else row
         fetch_ahead(source, sources, offsets[i], offsets[i + 1])
         own = range(np.uint64(offsets[i]), np.uint64(offsets[i + 1]))
         for h in range(0, heads, 4):
@@ -91,24 +88,24 @@ def weighted_sums(
                     j, k = sources[e], kinds[e]
                     low = maximum(left + load(source, j, c) + load(kind, k, c), 0.0)
                     high = maximum(right + load(source, j, d) + load(kind, k, d), 0.0)
-                    s0 = _plus(s0, low, high, broadcast(weights, e, h))
+                    s0 = plus(s0, (low, high), broadcast(weights, e, h))
                     if heads > 1:
-                        s1 = _plus(s1, low, high, broadcast(weights, e, h1))
-                        s2 = _plus(s2, low, high, broadcast(weights, e, h2))
-                        s3 = _plus(s3, low, high, broadcast(weights, e, h3))
+                        s1 = plus(s1, (low, high), broadcast(weights, e, h1))
+                        s2 = plus(s2, (low, high), broadcast(weights, e, h2))
+                        s3 = plus(s3, (low, high), broadcast(weights, e, h3))
                 for n in range(min(4, heads - h)):
                     low, high = (s0, s1, s2, s3)[n]
                     if pooled:
                         add_to(low, sums, h + n, c)
                         add_to(high, sums, h + n, d)
                     else:
-                        store(low, sums, (h + n) * nodes + i, c)
-                        store(high, sums, (h + n) * nodes + i, d)
+                        store(low, sums, (h + n) * nodes + row, c)
+                        store(high, sums, (h + n) * nodes + row, d)
         for h in range(heads):
             weight_total = np.float32(0)
             for e in own:
                 weight_total += weights[e, h]
-            totals[h, i] = weight_total
+            totals[h, row] = weight_total
     return sums.reshape(heads, 1 if pooled else nodes, width), totals
 
 
@@ -148,15 +145,15 @@ def zeros_like(parts: Parts) -> Parts:
 
 @kernel
 def add_part_gradients(
-    parts: Parts, edges: EdgeArrays, weights: Floats, vectors: Floats, to_parts: Parts
+    parts: Parts, edges: EdgeArrays, weights: Floats, chosen: Ints, vectors: Floats, to_parts: Parts
 ) -> None:
     """Pass on a gradient of z that is Σ weights[edge, head] × vectors[head, centre]."""
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
     to_centre, to_source, to_kind = to_parts
-    for i in range(len(centre)):
+    for n in range(len(chosen) or len(centre)):
+        i, row = chosen[n] if len(chosen) else n, min(n, vectors.shape[1] - 1)
         if offsets[i] == offsets[i + 1]:
             continue
-        row = min(i, vectors.shape[1] - 1)
         for h in range(0, len(vectors), 4):
             h1, h2, h3 = _next_heads(h, len(vectors))
             for c in range(0, centre.shape[1], LANES):

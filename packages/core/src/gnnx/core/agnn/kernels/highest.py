@@ -4,7 +4,6 @@ import numpy as np
 
 from gnnx.core.agnn.kernels.hidden import (
     ROWS_AHEAD,
-    STRIP,
     EdgeArrays,
     Parts,
     add_to,
@@ -13,7 +12,7 @@ from gnnx.core.agnn.kernels.hidden import (
     zeros_like,
 )
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import bfloat16, products
+from gnnx.core.kernels import bfloat16, products, sparse
 from gnnx.core.kernels.rows import zeros
 from gnnx.core.kernels.simd import (
     LANES,
@@ -28,6 +27,7 @@ from gnnx.core.kernels.simd import (
     splat,
     store,
 )
+from gnnx.core.kernels.sparse import STRIP
 from gnnx.core.kernels.tiles import Bf16
 
 _RUN = 48
@@ -46,15 +46,16 @@ def highest_messages(
     """
     nodes, width = parts[0].shape
     highest, winners = zeros(nodes, width), matrix(nodes, width)
-    room = products.column_room(factor)
     all_z, all_messages = matrix(_RUN, width), matrix(_RUN, width)
     for first in range(0, len(index), _RUN):
         z, messages = all_z[: len(index) - first], all_messages[: len(index) - first]
         _write_hidden(parts, edges, index, first, z)
-        if bf16 is None:
-            products.write_product(z, factor, bias, -np.inf, messages, None, room)
+        if bf16 is not None:
+            bfloat16.write_sparse_product(z, factor, bias, messages)
+        elif sparse.suits(factor):
+            sparse.write_product(z, factor, bias, -np.inf, messages, None)
         else:
-            bfloat16.write_product(z, factor, bias, -np.inf, messages, None, room)
+            products.write_product(z, factor, bias, -np.inf, messages, None)
         _keep_highest(messages, edges[0], index, first, highest, winners)
     return highest, winners
 
