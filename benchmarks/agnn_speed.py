@@ -76,8 +76,8 @@ def measure_products(aggregator, data, training):
     # A weight's gradient comes with an input's of the same cost.
     count += sum(2 * a.size * b.shape[1] for (a, b, _), _ in back.call_args_list)
     count += sum(not_skipped(a) * len(layer.bias) for (layer, a, *_), _ in sparse.call_args_list)
-    for ((centre, source, kind), (_, sources, kinds), index, b, *_), _ in highest.call_args_list:
-        count += not_skipped(centre[index] + source[sources] + kind[kinds] > 0) * b.shape[1]
+    for ((centre, source, kind), (_, sources, kinds), index, *_), _ in highest.call_args_list:
+        count += not_skipped(centre[index] + source[sources] + kind[kinds] > 0) * centre.shape[1]
     return count / MULTIPLICATIONS
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from gnnx.core.kernels import bfloat16, products, sparse
 
-SHAPES = [(0, 5, 64), (1, 1, 64), (13, 33, 64), (151, 128, 192), (7, 200, 128)]
+SHAPES = [(0, 5, 64), (1, 1, 1), (1, 1, 64), (13, 33, 64), (7, 65, 40), (151, 200, 128)]
 DENSITIES = [0, 0.05, 0.5, 1]
 
 
@@ -20,14 +20,13 @@ def factors(density, *shapes):
 @pytest.mark.parametrize("floor", [0.0, -np.inf])
 def test_skipping_zeros_changes_no_bit_of_a_product(rows, inner, width, density, floor):
     a, b, bias, found = factors(density, (rows, inner), (inner, width), width, (rows, width))
-    assert sparse.suits(b)
-    sparse.write_product(a, b, bias, floor, found, None)
+    sparse.write_product(a, sparse.padded(b), bias, floor, found, None)
     np.testing.assert_array_equal(found, products.product(a, b, bias, floor))
     np.testing.assert_allclose(found, np.maximum(a @ b + bias, floor), atol=1e-4)
 
 
 @pytest.mark.skipif(not bfloat16.SUPPORTED, reason="needs AVX-512 BF16")
-@pytest.mark.parametrize(("rows", "inner", "width"), [*SHAPES, (1, 1, 1), (7, 65, 40)])
+@pytest.mark.parametrize(("rows", "inner", "width"), SHAPES)
 @pytest.mark.parametrize("density", DENSITIES)
 def test_nor_of_one_in_bf16(rows, inner, width, density):
     a, b, bias, found = factors(density, (rows, inner), (inner, width), width, (rows, width))

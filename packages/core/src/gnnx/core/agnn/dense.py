@@ -38,7 +38,7 @@ class Dense:
     to_bias: Floats
 
     def __call__(self, x: Floats, floor: float = -np.inf) -> Floats:
-        out: Floats = self._kernels.product(x, self.factor, self.bias, floor)
+        out: Floats = self._kernels.product(x, self._forward, self.bias, floor)
         return out
 
     def after_relu(self, x: Floats, bias: Floats | None = None) -> Floats:
@@ -46,10 +46,9 @@ class Dense:
         bias = self._zeros if bias is None else bias
         out = matrix(len(x), len(bias))
         if self.bf16:
-            bfloat16.write_sparse_product(x, self.factor, bias, out)
+            bfloat16.write_sparse_product(x, self.padded, bias, out)
         else:
-            kernels = sparse if sparse.suits(self.factor) else products
-            kernels.write_product(x, self.factor, bias, -np.inf, out, None)
+            sparse.write_product(x, self.padded, bias, -np.inf, out, None)
         return out
 
     def backward(
@@ -94,8 +93,12 @@ class Dense:
         return np.zeros_like(self.bias)
 
     @cached_property
-    def factor(self) -> Floats:
-        """The weight, as the forward product takes it."""
+    def padded(self) -> Floats:
+        """The weight, as a product that skips zeros takes it."""
+        return self._forward if self.bf16 else sparse.padded(self._forward)
+
+    @cached_property
+    def _forward(self) -> Floats:
         return self._prepared(self.weight.T)
 
     @cached_property

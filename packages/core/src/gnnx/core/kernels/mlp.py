@@ -228,7 +228,7 @@ def _keeping_zeros(
 
     A column far from zero is still centred. It has few zeros, and its terms would cancel.
     """
-    if bf16 is not None or not len(affine) or not len(factor) or not sparse.suits(factor):
+    if bf16 is not None or not len(affine) or not sparse.suits(factor.shape[1]):
         return affine, bias
     kept, moved = zeros(3, affine.shape[1]), matrix(1, affine.shape[1])
     for j in range(0, affine.shape[1], LANES):

@@ -66,7 +66,7 @@ def write_product(
     a: Floats, b: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
 ) -> None:
     for i in range(0, len(a), 6):
-        for j in range(0, b.shape[1], LANES):
+        for j in range(0, out.shape[1], LANES):
             if tiles is not None:
                 fetch_next(tiles, i, j, 6)
             sums = _six_rows(a, b, i, j, range(len(b)), None, load(bias, j))

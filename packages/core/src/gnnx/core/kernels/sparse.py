@@ -5,14 +5,19 @@ products take a few rows at a time, and skip the columns that are zero in all of
 factors, that changes no result.
 """
 
+import numpy as np
+
 from gnnx.core.arrays import Floats
+from gnnx.core.kernels import products
 from gnnx.core.kernels.products import Tiles, fetch_next, store_rows
+from gnnx.core.kernels.rows import zeros
 from gnnx.core.kernels.simd import (
     LANES,
     Vector,
     borrowing,
     broadcast,
     inlined,
+    kernel,
     load,
     lowest_bit,
     nonzero_lanes,
@@ -43,22 +48,49 @@ def plus(sums: Strip, strip: Strip, weight: Vector) -> Strip:
 
 
 @borrowing
-def suits(b: Floats) -> bool:
-    """The functions below take only whole strips, so that their loops need not test for an end."""
-    return bool(b.shape[1] % STRIP == 0)
+def suits(width: int) -> bool:
+    """Zeros are skipped only for whole strips, so that the loops need not test for an end."""
+    return width > 0 and width % STRIP == 0
 
 
-@borrowing
+@kernel
+def padded(b: Floats) -> Floats:
+    """A right factor with an odd number of strips, so that each spreads over all cache sets."""
+    out = zeros(len(b), (-(b.shape[1] // -STRIP) | 1) * STRIP)
+    for i in range(len(b)):
+        for j in range(0, b.shape[1], LANES):
+            store(load(b, i, j), out, i, j)
+    return out
+
+
+@kernel
 def write_product(
     a: Floats, b: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
 ) -> None:
-    """Two rows at a time, whose sums fit the registers of AVX2."""
+    """Two rows at a time, whose sums fit the registers of AVX2. b may be `padded`."""
+    if not suits(out.shape[1]):
+        products.write_product(a, b, bias, floor, out, tiles)
+        return
+    in_use = np.empty((_ROWS_IN_CACHE // 2, -(len(b) // -WORD)), np.int64)
     for block in range(0, len(a), _ROWS_IN_CACHE):
-        for j in range(0, b.shape[1], STRIP):
-            for i in range(block, min(block + _ROWS_IN_CACHE, len(a)), 2):
+        pairs = range(block, min(block + _ROWS_IN_CACHE, len(a)), 2)
+        for pair, i in enumerate(pairs):
+            for word in range(in_use.shape[1]):
+                in_use[pair, word] = columns_in_use(a, i, 2, word * WORD)
+        for j in range(0, out.shape[1], STRIP):
+            for pair, i in enumerate(pairs):
                 if tiles is not None:
                     _fetch_next(tiles, i, j, 2)
-                s0, s1 = _two_rows(a, b, i, j, (load(bias, j), load(bias, j + LANES)))
+                s0 = s1 = load(bias, j), load(bias, j + LANES)
+                i1 = min(i + 1, len(a) - 1)
+                for word in range(in_use.shape[1]):
+                    used = in_use[pair, word]
+                    while used:
+                        k = word * WORD + lowest_bit(used)
+                        used &= used - 1
+                        strip = _strip(b, k, j)
+                        s0 = plus(s0, strip, broadcast(a, i, k))
+                        s1 = plus(s1, strip, broadcast(a, i1, k))
                 store_rows((s0[0], s1[0]), floor, out, i, j)
                 store_rows((s0[1], s1[1]), floor, out, i, j + LANES)
 
@@ -66,6 +98,9 @@ def write_product(
 @borrowing
 def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles) -> None:
     """Three rows at a time, since fewer would wait for their stores."""
+    if not suits(b.shape[1]):
+        products.add_centred_product(a, b, centre, out, tiles)
+        return
     for j in range(0, b.shape[1], STRIP):
         for i in range(0, len(a), 3):
             _fetch_next(tiles, i, j, 3)
@@ -82,20 +117,6 @@ def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles
                     low, high = plus(sums, b2, broadcast(a, i2, k))
                     store(low, out, k, j, j + LANES)
                     store(high, out, k, j + LANES, j + STRIP)
-
-
-@inlined
-def _two_rows(a: Floats, b: Floats, i: int, j: int, start: Strip) -> tuple[Strip, Strip]:
-    """start + a[i : i + 2] @ b[:, j : j + STRIP]."""
-    s0, s1, i1 = start, start, min(i + 1, len(a) - 1)
-    for first in range(0, len(b), WORD):
-        used = columns_in_use(a, i, 2, first)
-        while used:
-            k = first + lowest_bit(used)
-            used &= used - 1
-            strip = _strip(b, k, j)
-            s0, s1 = plus(s0, strip, broadcast(a, i, k)), plus(s1, strip, broadcast(a, i1, k))
-    return s0, s1
 
 
 @inlined

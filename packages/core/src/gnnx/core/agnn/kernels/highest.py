@@ -12,7 +12,7 @@ from gnnx.core.agnn.kernels.hidden import (
     zeros_like,
 )
 from gnnx.core.arrays import Floats, Ints
-from gnnx.core.kernels import bfloat16, products, sparse
+from gnnx.core.kernels import bfloat16, sparse
 from gnnx.core.kernels.rows import zeros
 from gnnx.core.kernels.simd import (
     LANES,
@@ -50,12 +50,10 @@ def highest_messages(
     for first in range(0, len(index), _RUN):
         z, messages = all_z[: len(index) - first], all_messages[: len(index) - first]
         _write_hidden(parts, edges, index, first, z)
-        if bf16 is not None:
-            bfloat16.write_sparse_product(z, factor, bias, messages)
-        elif sparse.suits(factor):
+        if bf16 is None:
             sparse.write_product(z, factor, bias, -np.inf, messages, None)
         else:
-            products.write_product(z, factor, bias, -np.inf, messages, None)
+            bfloat16.write_sparse_product(z, factor, bias, messages)
         _keep_highest(messages, edges[0], index, first, highest, winners)
     return highest, winners
 
