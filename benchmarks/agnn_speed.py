@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from measuring import apart, peak, table
+from measuring import apart, peak, table, times
 from torch.nn import functional as F
-from turns import MULTIPLICATIONS, bare_products, in_turns, repeat
+from turns import MULTIPLICATIONS, against_pyg, repeat
 
 from gnnx.core.agnn import factorised
 from gnnx.core.agnn.dense import Dense
@@ -29,7 +29,6 @@ from gnnx.core.threads import side_by_side
 from gnnx.datasets.frameworks import named
 
 AGGREGATORS = ("sum", "mean", "max", "attention", "conv")
-VARIANTS = {}, {"precision": "bf16"}, {"threads": 2}
 BATCHES = 2
 GOAL = 5
 
@@ -136,25 +135,20 @@ def aggregators(names=AGGREGATORS, compiled=False):
 
     def row(name, work):
         given = name, data, work == "training"
-        theirs = [partial(pyg_side, *given, compiled=on) for on in sorted({False, compiled})]
-        ours = [partial(gnnx_side, *given, **variant) for variant in VARIANTS]
-        eager, *other, fp32, bf16, threaded, bare = in_turns(theirs, [*ours, bare_products], 20)
-        found[f"{name}, {work}"] = ratios = {
-            "gnnx": eager.seconds / fp32.seconds,
-            "gnnx, bf16": eager.seconds / bf16.seconds,
-            "goal": GOAL,
-        }
-        if compiled:
-            ratios["torch.compile"] = eager.seconds / other[0].seconds
+        pyg, gnnx = partial(pyg_side, *given), partial(gnnx_side, *given)
+        timed = against_pyg(pyg, gnnx, compiled, 20, threaded=partial(gnnx, threads=2))
+        eager, fp32 = timed["eager"], timed["gnnx"]
+        ratios = {side: eager.seconds / timing.seconds for side, timing in timed.items()}
+        found[f"{name}, {work}"] = ratios | {"goal": GOAL}
         return (
             f"{name}, {work}",
             f"{eager.seconds / BATCHES * 1e3:,.0f}",
-            f"{ratios['torch.compile']:.1f}×" if compiled else "–",
+            times(ratios.get("torch.compile")),
             f"{fp32.seconds / BATCHES * 1e3:,.0f}",
-            f"**{ratios['gnnx']:.1f}×**",
-            f"{ratios['gnnx, bf16']:.1f}×",
-            f"{eager.seconds / threaded.seconds:.1f}×",
-            f"{eager.seconds / bare.seconds / apart(measure_products, *given):.1f}×",
+            f"**{times(ratios['gnnx'])}**",
+            times(ratios.get("gnnx, bf16")),
+            times(ratios["threaded"]),
+            times(ratios["bare"] / apart(measure_products, *given)),
             f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
         )
 

@@ -7,8 +7,8 @@ parts. Both sides take the dataset's defaults. The figure is the mean epoch afte
 from functools import cache, partial
 
 import numpy as np
-from measuring import apart, table
-from turns import MULTIPLICATIONS, bare_products, in_turns
+from measuring import apart, table, times
+from turns import MULTIPLICATIONS, against_pyg, bare_products, in_turns
 
 from gnnx.core.arrays import spans
 from gnnx.core.cpan.folds import draw_folds
@@ -25,11 +25,11 @@ VARIANTS = [
 ]
 
 
-def gnnx_side(name, settings, tick):
+def gnnx_side(name, settings, tick, precision="fp32"):
     """A GPU trains all the folds at once, and its unit is an epoch of each."""
     from gnnx.core.jobs import plan
 
-    job = plan({**settings, "threads": 1}, loaded(name))
+    job = plan({**settings, "precision": precision, "threads": 1}, loaded(name))
     folds = job.folds if settings["device"] == "cuda" else job.folds[:1]
     while True:  # the last epoch also scores the training part
         job.train(folds, lambda row: row.fold or tick(1 < row.epoch < job.epochs))
@@ -92,29 +92,21 @@ def datasets(names, compiled, device):
     found = {}
 
     def row(name):
-        settings = {"device": device}
-        theirs = [
-            partial(pyg_side, name, settings, compiled=on) for on in sorted({False, compiled})
-        ]
-        ours = [partial(gnnx_side, name, settings | {"precision": p}) for p in ("fp32", "bf16")]
-        eager, *other, fp32, bf16, bare = in_turns(theirs, [*ours, bare_products], 15)
-        folds = folds_at_once(name, device)
-        found[name] = ratios = {
-            "gnnx": eager.seconds * folds / fp32.seconds,
-            "gnnx, bf16": eager.seconds * folds / bf16.seconds,
-            "goal": GOALS.get(name, 10),
+        sides = (partial(side, name, {"device": device}) for side in (pyg_side, gnnx_side))
+        timed, folds = against_pyg(*sides, compiled, 15, device), folds_at_once(name, device)
+        eager, fp32 = timed["eager"], timed["gnnx"]
+        found[name] = ratios = {"goal": GOALS.get(name, 10)} | {
+            side: eager.seconds / timing.seconds * (folds if side.startswith("gnnx") else 1)
+            for side, timing in timed.items()
         }
-        if compiled:
-            ratios["torch.compile"] = eager.seconds / other[0].seconds
-        limit = eager.seconds / bare.seconds / products(name)
         return (
             name,
             f"{eager.seconds * 1e3:,.0f}",
-            f"{ratios['torch.compile']:.1f}×" if compiled else "–",
+            times(ratios.get("torch.compile")),
             f"{fp32.seconds / folds * 1e3:,.1f}",
-            f"**{ratios['gnnx']:.1f}×**",
-            f"{ratios['gnnx, bf16']:.1f}×",
-            f"{limit:.0f}×" if device == "cpu" else "–",
+            f"**{times(ratios['gnnx'])}**",
+            times(ratios.get("gnnx, bf16")),
+            f"{ratios['bare'] / products(name):.0f}×" if device == "cpu" else "–",
             f"{eager.peak:,.0f} / {fp32.peak:,.0f}",
         )
 
@@ -140,8 +132,5 @@ def measure_variants(name, device):
 def variants(names, device):
     columns = [apart(measure_variants, name, device) for name in names]
     labels = [*(", ".join(variant.values()) for variant in VARIANTS), "Limit for conv"]
-    rows = (
-        (label, *(f"{ratio:.1f}×" for ratio in ratios))
-        for label, *ratios in zip(labels, *columns, strict=False)
-    )
+    rows = ((label, *map(times, ratios)) for label, *ratios in zip(labels, *columns, strict=False))
     table("Every aggregator in CPAN, against eager PyG", ("Aggregator", *names), rows)

@@ -24,6 +24,10 @@ def table(title, header, rows):
         print(f"| {' | '.join(row)} |", flush=True)
 
 
+def times(ratio):
+    return "–" if ratio is None else f"{ratio:.1f}×"
+
+
 def one_thread():
     import torch
 

@@ -23,11 +23,12 @@ def plot(found, path):
     mpl.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gnnx"})
     figure = Figure((7.5, 1 + 0.36 * len(found)), layout="constrained")
     axes = figure.subplots()
-    for offset, (series, colour) in enumerate(SERIES.items()):
+    shown = [series for series in SERIES if any(series in row for row in found.values())]
+    for offset, series in enumerate(shown):
         rows = {i: row[series] for i, row in enumerate(found.values()) if series in row}
-        places = [i + 0.27 * (offset - 1) for i in rows]
+        places = [i + 0.27 * (offset - (len(shown) - 1) / 2) for i in rows]
         label = f"PyG, {series}" if series == "torch.compile" else series
-        axes.barh(places, list(rows.values()), 0.27, color=colour, label=label)
+        axes.barh(places, list(rows.values()), 0.27, color=SERIES[series], label=label)
     goals = [row["goal"] for row in found.values()]
     axes.plot(goals, range(len(found)), "|", color="black", markersize=20, label="goal in fp32")
     axes.set_yticks(range(len(found)), found)

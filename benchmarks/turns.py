@@ -12,6 +12,7 @@ import os
 import signal
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
@@ -45,6 +46,18 @@ def in_turns(theirs, ours, seconds, start="spawn"):
             for side, length in zip(sides, lengths, strict=True):
                 side.run_for(length)
         return [Timing(float(np.mean(side.units())), peak(side.process.pid)) for side in sides]
+
+
+def against_pyg(pyg, gnnx, compiled, seconds, device="cpu", **more):
+    """Timings by name: "eager", "bare", those of the plot's series that apply, and more."""
+    from gnnx.core.kernels import bfloat16
+
+    theirs, ours = {"eager": pyg}, {"gnnx": gnnx, **more, "bare": bare_products}
+    if compiled:
+        theirs["torch.compile"] = partial(pyg, compiled=True)
+    if device == "cuda" or bfloat16.SUPPORTED:  # elsewhere it would be fp32 again
+        ours["gnnx, bf16"] = partial(gnnx, precision="bf16")
+    return dict(zip(theirs | ours, in_turns(theirs.values(), ours.values(), seconds), strict=True))
 
 
 def repeat(work, items, tick):
