@@ -3,7 +3,7 @@ import pytest
 
 from gnnx.core.kernels import bfloat16, products, sparse
 
-SHAPES = [(0, 5, 64), (1, 1, 1), (1, 1, 64), (13, 33, 64), (7, 65, 40), (151, 200, 128)]
+SHAPES = [(0, 64, 64), (1, 1, 1), (1, 64, 64), (13, 97, 64), (7, 65, 40), (151, 200, 128)]
 DENSITIES = [0, 0.05, 0.5, 1]
 
 

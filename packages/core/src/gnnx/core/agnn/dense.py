@@ -46,9 +46,9 @@ class Dense:
         bias = self._zeros if bias is None else bias
         out = matrix(len(x), len(bias))
         if self.bf16:
-            bfloat16.write_sparse_product(x, self.padded, bias, out)
+            bfloat16.write_sparse_product(x, self.sparse_factor, bias, out)
         else:
-            sparse.write_product(x, self.padded, bias, -np.inf, out, None)
+            sparse.write_product(x, self.sparse_factor, bias, -np.inf, out, None)
         return out
 
     def backward(
@@ -93,7 +93,7 @@ class Dense:
         return np.zeros_like(self.bias)
 
     @cached_property
-    def padded(self) -> Floats:
+    def sparse_factor(self) -> Floats:
         """The weight, as a product that skips zeros takes it."""
         return self._forward if self.bf16 else sparse.padded(self._forward)
 

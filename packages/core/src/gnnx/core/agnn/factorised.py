@@ -91,7 +91,8 @@ class FactorisedNeighbourhoods(MessageNeighbourhoods, FusedScores):
     def _highest(self, centre: Floats, source: Floats, kind: Floats) -> tuple[Floats, Backward]:
         parts, edges, output = (centre, source, kind), self.arrays, self.output
         index, bf16 = self.edges.index.numpy(), output.bf16 or None
-        highest, winners = highest_messages(parts, edges, index, output.padded, output.bias, bf16)
+        factor = output.sparse_factor
+        highest, winners = highest_messages(parts, edges, index, factor, output.bias, bf16)
 
         def backward(gradient: Floats) -> tuple[Floats, ...]:
             occupied = (self.edges.size.numpy() > 0).astype(np.float32)

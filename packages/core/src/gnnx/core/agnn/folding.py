@@ -27,7 +27,10 @@ from gnnx.core.primitives import NOTHING
 
 
 class Term(NamedTuple):
-    """One sum: its edges, their weights as `[edges, 1]`, and the nodes that have any."""
+    """One sum, as the kernels of `hidden` take it.
+
+    Those are its edges, their weights as `[edges, 1]`, and nodes that include all who have any.
+    """
 
     edges: EdgeArrays
     weights: Floats
@@ -55,7 +58,7 @@ def gate_inputs(
     out, kept = folded[0].after_relu(sums, inputs.bias), [(first, folded[0], sums, totals)]
     rows.place_with_outer(out, totals, folded[0].bias, out, 0)
     for term, dense in zip(terms[1:], folded[1:], strict=True):
-        if len(term.occupied):
+        if len(term.occupied):  # none would read as `ALL_NODES`
             (sums,), (totals,) = hidden.weighted_sums(parts, *term, False)
             rows.add_with_outer(dense.after_relu(sums), totals, dense.bias, out, term.occupied)
             kept.append((term, dense, sums, totals))

@@ -85,6 +85,7 @@ def colour(
         # With a graph's members in order of length, the processor foresees where their loops end.
         lengths = np.diff(_merge(nodes, offsets, around, places if before is None else before)[0])
         graph = np.repeat(np.arange(len(graphs)), np.diff(graph_offsets))
+        # Likeness breaks the ties.
         keys = graph << 32 | lengths.clip(max=255) << 24 | likeness[nodes]
         order, rank = np.argsort(keys, kind="stable"), np.empty_like(members)
         nodes, rank[order] = nodes[order], members
@@ -138,7 +139,7 @@ def _close(offsets: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
 
 @kernel
 def _likeness(offsets: Ints, around: Ints) -> Ints:
-    """Three bytes for each node: how many walks of one, two and three steps leave it.
+    """Three bytes for each node: the logarithms of its numbers of walks of 1, 2 and 3 steps.
 
     Nodes that are close in this order tend to have the same zeros, which `kernels.sparse` skips.
     """

@@ -206,7 +206,7 @@ def _join(moments: Floats, sums: Floats, spares: Floats, to: Stage) -> None:
 def _prepared(weight: Floats, transpose: bool, bf16: Bf16) -> Floats:
     factor = products.transposed(weight) if transpose else weight
     if bf16 is None:
-        return factor
+        return sparse.padded(factor) if len(factor) > sparse.WORD else factor
     return bfloat16.paired_rows(factor)
 
 
@@ -228,12 +228,13 @@ def _keeping_zeros(
 
     A column far from zero is still centred. It has few zeros, and its terms would cancel.
     """
-    if bf16 is not None or not len(affine) or not sparse.suits(factor.shape[1]):
+    if bf16 is not None or not len(affine) or not sparse.suits(len(factor), affine.shape[1]):
         return affine, bias
     kept, moved = zeros(3, affine.shape[1]), matrix(1, affine.shape[1])
     for j in range(0, affine.shape[1], LANES):
         mean, gain = load(affine, 0, j), load(affine, 1, j)
-        centre = if_greater(mean * gain * mean * gain, _FAR**2, mean, 0.0)
+        distance = mean * gain
+        centre = if_greater(distance * distance, _FAR**2, mean, 0.0)
         store(centre, kept, 0, j)
         store(gain, kept, 1, j)
         store((centre - mean) * gain + load(affine, 2, j), moved, 0, j)

@@ -29,7 +29,8 @@ Strip = tuple[Vector, Vector]
 
 STRIP = 2 * LANES
 WORD = 64
-_ROWS_IN_CACHE = 72
+_PAIRS_IN_CACHE = 36
+_MOST_COLUMNS = 512
 
 
 @inlined
@@ -48,15 +49,20 @@ def plus(sums: Strip, strip: Strip, weight: Vector) -> Strip:
 
 
 @borrowing
-def suits(width: int) -> bool:
-    """Zeros are skipped only for whole strips, so that the loops need not test for an end."""
-    return width > 0 and width % STRIP == 0
+def suits(columns: int, width: int) -> bool:
+    """Whether zeros are skipped, for a left factor of so many columns and a result of this width.
+
+    Fewer columns do not repay the search, and with more a strip misses the cache. Whole strips
+    spare the loops a test for their end.
+    """
+    return WORD <= columns <= _MOST_COLUMNS and width % STRIP == 0
 
 
 @kernel
 def padded(b: Floats) -> Floats:
     """A right factor with an odd number of strips, so that each spreads over all cache sets."""
-    out = zeros(len(b), (-(b.shape[1] // -STRIP) | 1) * STRIP)
+    strips = (b.shape[1] + STRIP - 1) // STRIP
+    out = zeros(len(b), (strips | 1) * STRIP)
     for i in range(len(b)):
         for j in range(0, b.shape[1], LANES):
             store(load(b, i, j), out, i, j)
@@ -68,12 +74,12 @@ def write_product(
     a: Floats, b: Floats, bias: Floats, floor: float, out: Floats, tiles: Tiles | None
 ) -> None:
     """Two rows at a time, whose sums fit the registers of AVX2. b may be `padded`."""
-    if not suits(out.shape[1]):
+    if not suits(len(b), out.shape[1]):
         products.write_product(a, b, bias, floor, out, tiles)
         return
-    in_use = np.empty((_ROWS_IN_CACHE // 2, -(len(b) // -WORD)), np.int64)
-    for block in range(0, len(a), _ROWS_IN_CACHE):
-        pairs = range(block, min(block + _ROWS_IN_CACHE, len(a)), 2)
+    in_use = np.empty((_PAIRS_IN_CACHE, (len(b) + WORD - 1) // WORD), np.int64)
+    for block in range(0, len(a), 2 * _PAIRS_IN_CACHE):
+        pairs = range(block, min(block + 2 * _PAIRS_IN_CACHE, len(a)), 2)
         for pair, i in enumerate(pairs):
             for word in range(in_use.shape[1]):
                 in_use[pair, word] = columns_in_use(a, i, 2, word * WORD)
@@ -97,8 +103,8 @@ def write_product(
 
 @borrowing
 def add_centred_product(a: Floats, b: Floats, centre: Floats, out: Floats, tiles: Tiles) -> None:
-    """Three rows at a time, since fewer would wait for their stores."""
-    if not suits(b.shape[1]):
+    """Three rows at a time, since fewer would wait for their stores. `out` is as wide as b."""
+    if not suits(len(out), b.shape[1]):
         products.add_centred_product(a, b, centre, out, tiles)
         return
     for j in range(0, b.shape[1], STRIP):

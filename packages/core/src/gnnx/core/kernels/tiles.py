@@ -58,7 +58,7 @@ def forward(
             _rectify(inputs, bias, out)
         elif bf16 is not None:
             bfloat16.write_product(inputs, factor, bias, floor, out, (x[rows], out))
-        elif len(affine):
+        elif len(affine):  # the inputs have the zeros of the ReLU before
             sparse.write_product(inputs, factor, bias, floor, out, (x[rows], out))
         else:
             products.write_product(inputs, factor, bias, floor, out, (x[rows], out))
@@ -104,7 +104,7 @@ def backward(
         if bf16 is not None:
             bfloat16.add_centred_product(inner, x[rows], centre, centred, early)
             bfloat16.write_product(inner, factor, centre[:0], -np.inf, out, late)
-        elif len(terms):
+        elif len(terms):  # the gradient has the zeros of this ReLU
             sparse.add_centred_product(inner, x[rows], centre, centred, early)
             sparse.write_product(inner, factor, centre[:0], -np.inf, out, late)
         else:

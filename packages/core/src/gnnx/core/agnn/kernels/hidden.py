@@ -151,7 +151,8 @@ def add_part_gradients(
     (centre, source, kind), (offsets, sources, kinds) = parts, edges
     to_centre, to_source, to_kind = to_parts
     for n in range(len(chosen) or len(centre)):
-        i, row = chosen[n] if len(chosen) else n, min(n, vectors.shape[1] - 1)
+        i = chosen[n] if len(chosen) else n
+        row = min(n, vectors.shape[1] - 1)
         if offsets[i] == offsets[i + 1]:
             continue
         for h in range(0, len(vectors), 4):
