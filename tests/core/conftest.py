@@ -32,3 +32,8 @@ def misfit(request):
         save_file(tensors, path, about | {"rows": json.dumps(rows)})
 
     return spoil
+
+
+@pytest.fixture
+def small_passes_shared(monkeypatch):
+    monkeypatch.setattr("gnnx.core.threads._LEAST_PARTS", 1)

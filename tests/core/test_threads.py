@@ -35,12 +35,23 @@ def test_an_error_in_a_helper_reaches_the_caller():
 
 
 @pytest.mark.parametrize("threads", [1, 2, 3, 20])
+@pytest.mark.usefixtures("small_passes_shared")
 def test_each_pass_is_done_once_before_the_next_starts(threads):
     done = []
     with side_by_side(threads):
         in_passes(lambda first, last: done.extend(range(first, last)), 2, 8)
     assert sorted(done) == list(range(17))
     assert [task // 8 for task in done] == [0] * 8 + [1] * 8 + [2]
+
+
+@pytest.mark.parametrize(
+    ("parts", "threads", "shares"), [(8, 2, 1), (16, 2, 2), (16, 20, 2), (64, 20, 8), (64, 3, 3)]
+)
+def test_a_pass_takes_only_the_threads_that_repay_waking(parts, threads, shares):
+    starts = []
+    with side_by_side(threads):
+        in_passes(lambda first, _: starts.append(first), 1, parts)
+    assert sum(first < parts for first in starts) == shares
 
 
 def test_work_within_work_does_not_wait_for_itself():

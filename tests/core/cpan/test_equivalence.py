@@ -267,6 +267,7 @@ def large(pack_graphs):
 
 
 @pytest.mark.parametrize("name", ["f-additive", "scaled", "conv"])
+@pytest.mark.usefixtures("small_passes_shared")
 def test_large_batches_equal_the_plain_network_and_threads_change_no_bit(large, name):
     outcomes = []
     for step, threads in (traced_step, 1), (traced_step, 3), (plain_step, 1):

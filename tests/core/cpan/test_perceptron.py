@@ -85,6 +85,7 @@ def test_equal_rows_come_out_as_the_shift_to_the_bit(width):
 
 
 @pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.usefixtures("small_passes_shared")
 def test_threads_change_no_bit(width):
     outcomes = []
     for threads in 1, 3:

@@ -15,6 +15,9 @@ from gnnx.core.hardware import one_quiet_thread
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+_LEAST_PARTS = 8
+"""For each thread of a pass. Fewer do not repay waking it, and moving their rows to its cache."""
+
 
 class _Helpers(NamedTuple):
     pool: ThreadPoolExecutor
@@ -77,10 +80,10 @@ def in_passes(kernel: Callable[..., None], passes: int, parts: int, *operands: A
     then one more, which joins what they found.
     """
     tasks = passes * parts
-    if parts == 1 or not (helpers := _helpers.get()):
+    if parts < 2 * _LEAST_PARTS or not (helpers := _helpers.get()):
         kernel(0, tasks + 1, *operands)
         return
-    threads = min(parts, helpers.size + 1)
+    threads = min(parts // _LEAST_PARTS, helpers.size + 1)
     cuts = [tasks * i // (passes * threads) for i in range(passes * threads + 1)]
     shares = list(pairwise(cuts))
     for first in range(0, len(shares), threads):
