@@ -66,6 +66,7 @@ def test_worker_processes_give_the_same_rows_and_models(dataset, monkeypatch, tm
     assert one.read_bytes() == other.read_bytes()
 
 
+@pytest.mark.usefixtures("small_passes_shared")
 def test_one_fold_shares_its_work_among_threads_and_gets_the_same_rows(dataset, monkeypatch):
     settings = {"max_folds": 1, "hidden": 600, "layers": 2, "features": "both", "batch_size": 20}
     alone, cut, cutters = rows_of(dataset, threads=1, **settings), Batcher.cut, set()
